@@ -1,0 +1,41 @@
+"""Shape models from raw outlines, and Gaussian mixture copulas.
+
+The public names are imported on first use, so that a point fit never loads PyMC.
+"""
+
+from importlib import import_module
+from importlib.metadata import version
+from typing import Any
+
+__version__ = version("bayes-contour")
+
+_MODULES = {"datasets": "datasets", "distributions": "bayes.distributions", "plot": "report.plot"}
+_HOMES = {
+    "GMCM": "copula.gmcm",
+    "InputError": "errors",
+    "NPCM": "contour.npcm",
+    "Outlines": "io.outlines",
+    "PCM": "contour.pcm",
+    "ResultWarning": "errors",
+    "classify": "analysis",
+    "compare_map": "bayes.compare",
+    "gmc_logpdf": "copula.density",
+    "group_test": "analysis",
+    "load": "workflows",
+    "read_outlines": "io.read",
+    "segment": "copula.segmentation",
+    "shape_against_size": "analysis",
+}
+__all__ = sorted([*_MODULES, *_HOMES])
+
+
+def __getattr__(name: str) -> Any:
+    if name in _MODULES:
+        return import_module(f"{__name__}.{_MODULES[name]}")
+    if name in _HOMES:
+        return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,1 @@
+"""The PyMC side: ops, distributions, models and sampling."""

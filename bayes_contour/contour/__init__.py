@@ -1,0 +1,1 @@
+"""The contour models of McNeill and Vijayakumar (2007)."""

@@ -1,0 +1,1 @@
+"""The Gaussian mixture copula of Tewari et al. (2011)."""

@@ -1,0 +1,1 @@
+"""Reading and writing files. This layer knows arrays, not estimators."""

@@ -1,0 +1,29 @@
+"""Work spread over cores, or over whatever backend `joblib.parallel_config` names."""
+
+from collections.abc import Callable, Iterable
+from functools import cache
+from typing import Any
+
+from joblib import Parallel, delayed
+from threadpoolctl import ThreadpoolController
+
+
+@cache
+def _pools() -> ThreadpoolController:
+    import scipy.linalg  # noqa: F401  (its BLAS must be loaded before the pools are listed)
+
+    return ThreadpoolController()
+
+
+def single_threaded_blas() -> Any:
+    """A context in which BLAS keeps to one thread: the cores are ours, and sums keep their order."""
+    return _pools().limit(limits=1, user_api="blas")
+
+
+def run[T](function: Callable[..., T], tasks: Iterable[tuple[Any, ...]], n_jobs: int | None) -> list[T]:
+    """Call `function(*task)` for each task, in threads by default, since the kernels release the GIL."""
+    tasks = list(tasks)
+    with single_threaded_blas():
+        if len(tasks) == 1:
+            return [function(*tasks[0])]
+        return Parallel(n_jobs=n_jobs, prefer="threads")(delayed(function)(*task) for task in tasks)
