@@ -1,0 +1,190 @@
+"""Outlines: named sequences of points, checked once on the way in."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from copy import copy
+from os import PathLike
+from typing import Any, overload
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from bayes_contour.errors import InputError
+
+MAX_OUTLINES = 200_000
+MAX_POINTS = 200_000  # of one outline
+MAX_TOTAL_POINTS = 50_000_000
+FEWEST_POINTS_TO_REFUSE_DISORDER = 20  # fewer may be landmarks, which need follow no outline
+
+
+class Outlines(Sequence[np.ndarray]):
+    """A sequence of (points, 2) float arrays with y pointing up. Every input point is kept.
+
+    An integer index gives one array; a slice, a list of positions or a boolean mask gives `Outlines`.
+
+    Parameters
+    ----------
+    arrays
+        One array per specimen, of shape (points, 2) or OpenCV's (points, 1, 2).
+    names
+        One distinct name per specimen. The default counts from "0".
+    flipped
+        For all or for each: whether y was negated on reading, because the file's y pointed down.
+    closed
+        True or False where the source says so of every outline (a mask's is closed), otherwise None.
+    notes
+        For each specimen, anything that deserves a look, or "".
+
+    Raises
+    ------
+    InputError
+        Listing every specimen that cannot be used.
+    """
+
+    def __init__(
+        self,
+        arrays: Iterable[ArrayLike],
+        names: Iterable[object] | None = None,
+        *,
+        flipped: ArrayLike = False,
+        closed: bool | None = None,
+        notes: Iterable[str] | None = None,
+    ) -> None:
+        given = list(arrays)
+        check_count(len(given))
+        self.names = [str(name) for name in (range(len(given)) if names is None else names)]
+        self.notes = [""] * len(given) if notes is None else list(notes)
+        if not len(given) == len(self.names) == len(self.notes):
+            raise InputError(f"There are {len(given)} outlines, and each needs exactly one name and note.")
+        if repeated := [name for name, count in Counter(self.names).items() if count > 1]:
+            raise InputError(f"Each specimen needs its own name, but these repeat: {', '.join(repeated)}.")
+        self.flipped = np.broadcast_to(np.asarray(flipped, dtype=bool), len(given)).copy()
+        self.closed = closed
+
+        self._arrays: list[np.ndarray] = []
+        faults, total = [], 0
+        for name, array in zip(self.names, given, strict=True):
+            try:
+                self._arrays.append(checked_points(array))
+            except InputError as error:
+                faults.append(f"specimen {name}: {error}")
+            else:
+                total += len(self._arrays[-1])
+                check_count(len(given), total)
+        if faults:
+            raise InputError(list_faults(faults, len(given)))
+
+    def __len__(self) -> int:
+        return len(self._arrays)
+
+    def __iter__(self) -> Iterator[np.ndarray]:
+        return iter(self._arrays)
+
+    @overload
+    def __getitem__(self, index: int) -> np.ndarray: ...
+    @overload
+    def __getitem__(self, index: slice | Sequence[int] | np.ndarray) -> "Outlines": ...
+    def __getitem__(self, index: Any) -> "np.ndarray | Outlines":
+        if isinstance(index, int | np.integer):
+            return self._arrays[index]
+        chosen = np.arange(len(self))[index]
+        part = copy(self)
+        part._arrays = [self._arrays[n] for n in chosen]
+        part.names = [self.names[n] for n in chosen]
+        part.notes = [self.notes[n] for n in chosen]
+        part.flipped = self.flipped[chosen]
+        return part
+
+    def __repr__(self) -> str:
+        counts = [len(points) for points in self] or [0]
+        low, high = min(counts), max(counts)
+        return f"<{len(self)} outlines of {low if low == high else f'{low} to {high}'} points>"
+
+
+def as_outlines(X: Any) -> Outlines:
+    """Return `X` as checked `Outlines`: from `Outlines`, a list of arrays, or an (N, points, 2) array."""
+    if not isinstance(X, Outlines):
+        if isinstance(X, str | bytes | PathLike):
+            raise InputError(f"Expected outlines, not a file name. Call read_outlines({X!r}) first.")
+        if getattr(X, "ndim", None) == 2 or not isinstance(X, Iterable):
+            raise InputError(
+                "Expected a list of (points, 2) arrays, one per specimen. Put a single outline in a list; "
+                "read a table of coordinates with read_outlines."
+            )
+        X = Outlines(X)
+    if not len(X):
+        raise InputError("There are no outlines.")
+    return X
+
+
+def check_count(outlines: int, points: int = 0) -> None:
+    """Refuse more outlines, or more points in all, than the stated limits."""
+    if outlines > MAX_OUTLINES:
+        raise InputError(f"There are more outlines than the limit of {MAX_OUTLINES:,}.")
+    if points > MAX_TOTAL_POINTS:
+        raise InputError(f"The outlines have more points in all than the limit of {MAX_TOTAL_POINTS:,}.")
+
+
+def list_faults(faults: Sequence[str], total: int) -> str:
+    """One message for all the specimens that cannot be used."""
+    return "\n  ".join([f"{len(faults)} of {total} specimens cannot be used:", *faults])
+
+
+def checked_points(array: ArrayLike) -> np.ndarray:
+    """Return a (points, 2) float copy of one outline, or raise an InputError that gives the cause alone."""
+    try:
+        if np.iscomplexobj(array):
+            raise TypeError
+        points = np.array(array, dtype=float, order="C")
+    except (TypeError, ValueError):
+        raise InputError("its coordinates are not an array of real numbers") from None
+    if points.ndim == 3 and points.shape[1] == 1:
+        points = points[:, 0]
+    if points.size == 0:
+        raise InputError("it has no points")
+    if points.ndim == 2 and points.shape[1] == 3 and len(points) > 2:
+        raise InputError("it is 3D, and only 2D outlines can be modelled")
+    if points.ndim != 2 or points.shape[1] != 2:
+        raise InputError(f"its array has shape {points.shape}, not (points, 2)")
+    if len(points) > MAX_POINTS:
+        raise InputError(f"it has {len(points):,} points, more than the limit of {MAX_POINTS:,}")
+    if not np.abs(points).max() < 1e100:
+        first = np.flatnonzero(~(np.abs(points) < 1e100).all(axis=1))[0]
+        raise InputError(f"it has a missing (NaN) or infinite coordinate at point {first}, counting from 0")
+    z = points.view(complex)[:, 0]
+    if len(z) < 3:
+        raise InputError(f"it has too few points ({len(z)}); an outline needs at least 3")
+    others = z[z != z[0]]
+    if not len(others):
+        raise InputError("it has zero length: all its points are the same")
+    if (others == others[0]).all():
+        raise InputError("it has too few distinct points (2); an outline needs at least 3")
+    if len(z) >= FEWEST_POINTS_TO_REFUSE_DISORDER and in_no_order(points):
+        raise InputError("its points are in no order; list them as they follow one another along the outline")
+    return points
+
+
+def in_no_order(points: np.ndarray) -> bool:
+    """Whether the path through the points keeps jumping across the shape, and those jumps cross.
+
+    Noise makes crossings without long jumps, and a star or a coarse polygon makes long jumps without
+    crossings. Shuffled points make both, and so do points sorted by a coordinate, as pixels often are.
+    """
+    z = points[:, 0] + 1j * points[:, 1]
+    z -= z.mean()
+    z /= np.sqrt(np.vdot(z, z).real / len(z))
+    steps = np.abs(z[1:] - z[:-1])
+    if steps.sum() < 10:
+        return False
+    across = (z * np.exp(-0.5j * np.angle(z @ z))).imag  # along the shape's short axis
+    zigzags = across[1:] @ across[:-1] < -max(0.3, 4 / np.sqrt(len(z))) * (across @ across)
+    if not (zigzags or (steps > 0.5).mean() > 0.4 or (steps > 1).sum() >= 8):
+        return False
+
+    longest = np.append(np.argsort(-steps)[: min(200, max(8, (steps > 0.5).sum()))], len(z) - 1)
+    start, end = z[longest], z[(longest + 1) % len(z)]
+    direction = (end - start).conj()[:, None]
+    straddles = (direction * (start - start[:, None])).imag * (
+        direction * (end - start[:, None])
+    ).imag < -1e-12
+    return bool((straddles & straddles.T).any(axis=1).mean() > 0.5)
