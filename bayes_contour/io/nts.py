@@ -1,0 +1,98 @@
+"""NTSYS matrices: a specimen in each row, or one specimen with a point in each row."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+
+from bayes_contour.errors import InputError
+from bayes_contour.io.outlines import check_count
+from bayes_contour.io.specimen import Specimen
+from bayes_contour.io.text import NUMBER, read_lines, to_number
+
+_HEADER = re.compile(
+    r"1\s+(?P<rows>\d+)(?P<row_labels>[LBE]?)\s+(?P<columns>\d+)(?P<column_labels>L?)\s+"
+    rf"(?:0|1\s+(?P<missing>{NUMBER.pattern}))(?:\s+{NUMBER.pattern})?(?:\s+DIM\s*=\s*(?P<dim>\d))?",
+    re.IGNORECASE,
+)
+
+
+def read_nts(path: Path) -> Iterator[Specimen]:
+    """Yield the specimens of an NTS file, whose y is taken to point up."""
+    lines = [line for line in map(str.strip, read_lines(path)) if line and line[0] not in "\"'#"]
+    at, header = next(
+        ((n, m) for n, line in enumerate(lines[:20]) if (m := _HEADER.fullmatch(line))), (0, None)
+    )
+    if header is None:
+        raise InputError(
+            f"{path}: it has no NTS header for a rectangular matrix, such as '1 30 200 0 dim=2'."
+        )
+    rows, columns = int(header["rows"]), int(header["columns"])
+    if header["dim"] == "3" or columns == 3:
+        raise InputError(f"{path}: it holds 3D coordinates, and only 2D outlines can be modelled.")
+    if columns % 2 or not columns or not rows:
+        raise InputError(f"{path}: {rows} rows of {columns} values cannot be pairs of x and y.")
+    check_count(rows if columns > 2 else 1, rows * columns // 2)
+
+    placing = header["row_labels"].upper()
+    words = [(n, word) for n, line in enumerate(lines[at + 1 :]) for word in line.split()]
+    listed = rows * (placing == "L")
+    names = [word for _, word in words[:listed]]
+    tokens, line_of = _separate(
+        words[listed + columns * bool(header["column_labels"]) :], placing in ("B", "E")
+    )
+    width = columns + (placing in ("B", "E"))
+    if len(tokens) > rows * width:
+        raise InputError(f"{path}: its header promises {rows} rows of {columns} values, but more follow.")
+    if columns == 2:
+        rows, width, names, placing = 1, rows * width, [path.stem], ""
+    if len(tokens) < rows * width:
+        _refuse_gap_before_the_end(path, line_of, width)
+
+    for row in range(rows):
+        record = tokens[row * width : (row + 1) * width]
+        name = names[row] if row < len(names) else f"{path.stem}_{row + 1}"
+        if len(record) < width:
+            yield Specimen(
+                name, fault=f"the record is truncated: it has {len(record) // 2} of {width // 2} points"
+            )
+            continue
+        if placing in ("B", "E"):
+            name = record.pop(0 if placing == "B" else -1)
+        if text := [token for token in record if not NUMBER.fullmatch(token)]:
+            yield Specimen(name, fault=f"{text[0][:40]!r} is not a number")
+            continue
+        values = np.array([to_number(token) for token in record])
+        if header["missing"]:
+            values[values == to_number(header["missing"])] = np.nan
+        yield Specimen(name, values.reshape(-1, 2))
+
+
+def _separate(words: list[tuple[int, str]], labelled: bool) -> tuple[list[str], list[int]]:
+    """Part the numbers that touch in fixed-width columns, and give each token's line."""
+    places = Counter(len(word.partition(".")[2]) for _, word in words[:1000] if NUMBER.fullmatch(word))
+    fixed = re.compile(rf"[-+]?\d*\.\d{{{places.most_common(1)[0][0] if places else 0}}}")
+    tokens, line_of = [], []
+    for line, word in words:
+        parts = [word]
+        if not NUMBER.fullmatch(word):
+            for split in (re.split(r"(?<=[\d.])(?=[-+])", word), fixed.findall(word)):
+                if (
+                    "".join(split) == word
+                    and all(map(NUMBER.fullmatch, split))
+                    and ("." in word or not labelled)
+                ):
+                    parts = split
+                    break
+        tokens += parts
+        line_of += [line] * len(parts)
+    return tokens, line_of
+
+
+def _refuse_gap_before_the_end(path: Path, line_of: list[int], width: int) -> None:
+    """Values lost in the middle would shift every later specimen. Rows begin on new lines, which shows it."""
+    for row, start in enumerate(range(width, len(line_of), width), start=1):
+        if line_of[start] == line_of[start - 1]:
+            raise InputError(f"{path}: specimen {row} is truncated, so those after it cannot be told apart.")

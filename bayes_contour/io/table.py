@@ -1,0 +1,216 @@
+"""The one reader of delimited tables, as spreadsheets and scripts save them."""
+
+import csv
+import re
+from collections.abc import Collection
+from contextlib import suppress
+from dataclasses import dataclass
+from io import StringIO
+from itertools import islice, pairwise
+from pathlib import Path
+from statistics import median_high
+
+import numpy as np
+import pandas as pd
+
+from bayes_contour.errors import InputError
+from bayes_contour.io.text import NUMBER, read_lines
+
+MAX_CELLS = 100_000_000
+MISSING = frozenset(
+    ["", "na", "n/a", "nan", "null", "none", "-", "--", "–", "—", "?", ".", "#n/a", "#div/0!"]
+)
+_GROUPED = {mark: re.compile(rf"[-+]?[1-9]\d{{0,2}}[{mark}]\d{{3}}") for mark in ".,"}  # 1,234 reads two ways
+
+
+@dataclass
+class Table:
+    """A table's cells as text, without its titles, empty rows and empty columns."""
+
+    path: Path
+    columns: list[str]  # "" where a column has no name
+    cells: np.ndarray  # (rows, columns) of str
+    lines: np.ndarray  # each row's line in the file, from 1
+    delimiter: str
+    decimal: str
+
+    def find(self, name: str) -> int | None:
+        """The position of the column with this name, in any letter case."""
+        for same in (str, str.casefold):
+            found = [j for j, column in enumerate(self.columns) if same(column) == same(name.strip())]
+            if len(found) > 1:
+                raise InputError(f"{self.path}: {len(found)} columns are named {name!r}. Rename all but one.")
+            if found:
+                return found[0]
+        return None
+
+    def require(self, name: str) -> int:
+        """As `find`, but the column must be there."""
+        if (j := self.find(name)) is None:
+            raise InputError(f"{self.path}: there is no column {name!r}. {self.describe_columns()}")
+        return j
+
+    def describe_columns(self) -> str:
+        named = [column for column in self.columns if column]
+        if not named:
+            return "It has no header row."
+        return f"Its columns are {', '.join(named[:30])}{', ...' if len(named) > 30 else ''}."
+
+    def text(self, j: int) -> np.ndarray:
+        """A column's cells, trimmed, and without the apostrophe that keeps a formula as text."""
+        codes, distinct = pd.factorize(self.cells[:, j])
+        return np.array([re.sub(r"^'(?=[-=+@])", "", cell.strip()) for cell in distinct], dtype=object)[codes]
+
+    def numbers(self, j: int) -> tuple[np.ndarray, np.ndarray]:
+        """A column's values, NaN where there is none, and which cells hold text that is no number."""
+        cells = self.cells[:, j]
+        if self.decimal == "." and "_" not in "".join(cells):  # float() reads the name 1_2 as 12
+            with suppress(ValueError):
+                return cells.astype(float), np.zeros(len(cells), dtype=bool)
+        codes, distinct = pd.factorize(cells)
+        tokens = [cell.strip().replace("−", "-") for cell in distinct]
+        self._refuse_ambiguous_marks(j, tokens, codes)
+        other_mark = "," if self.decimal == "." or not any("," in token for token in tokens) else "."
+        values = np.array(
+            [
+                float(t.replace(",", ".")) if NUMBER.fullmatch(t) and other_mark not in t else np.nan
+                for t in tokens
+            ]
+        )
+        missing = np.array([token.casefold() in MISSING for token in tokens])
+        return values[codes], (np.isnan(values) & ~missing)[codes]
+
+    def not_a_number(self, row: int, j: int) -> str:
+        """Say which cell is no number."""
+        cell = self.cells[row, j].strip()
+        advice = (
+            " (use one decimal mark and no thousands separator)" if re.fullmatch(r"[-+\d.,' ]+", cell) else ""
+        )
+        return f"line {self.lines[row]}: {cell[:40]!r} in column {self.columns[j] or j + 1} is not a number{advice}"
+
+    def _refuse_ambiguous_marks(self, j: int, tokens: list[str], codes: np.ndarray) -> None:
+        """In a table of decimal commas, a column of 987 and 1.234 may be using a thousands separator."""
+        if self.decimal == ".":
+            return
+        for mark in "." if self.delimiter == ";" else ".,":
+            marked = [k for k, token in enumerate(tokens) if mark in token]
+            grouped = marked and all(_GROUPED[mark].fullmatch(tokens[k]) for k in marked)
+            if grouped and (mark == "." or any(token.isdigit() for token in tokens)):
+                raise InputError(
+                    f"{self.path}, line {self.lines[np.argmax(codes == marked[0])]}: {tokens[marked[0]]!r} could "
+                    "hold a decimal mark or a thousands separator. Save it with decimal points and no separator."
+                )
+
+
+def read_table(path: Path, header_has: Collection[str] = ()) -> Table:
+    """Read a table. A row that holds all the names in `header_has` is its header, whatever lies above."""
+    lines = read_lines(path)
+    filled = (n for n, line in enumerate(lines) if line.strip(' \t,;|"') and not re.match(r"#\s", line))
+    head = {n: lines[n].strip(" ") for n in islice(filled, 50)}
+    if not head:
+        raise InputError(f"{path}: it is empty.")
+    delimiter = _delimiter(list(head.values()))
+    try:
+        rows = {n: _split(line, delimiter) for n, line in head.items()}
+        first, header = _header(rows, {name.casefold() for name in header_has})
+        start = first + bool(header)
+        cells = _cells(lines[start:], delimiter, len(header))
+    except (csv.Error, ValueError) as error:
+        raise InputError(f"{path}: it cannot be read as a table: {error}") from None
+
+    used = cells != ""
+    keep = used.any(axis=1)
+    if not keep.any():
+        raise InputError(f"{path}: it has a header but no rows.")
+    header += [""] * (cells.shape[1] - len(header))
+    columns = np.flatnonzero(used.any(axis=0) | (np.array(header) != ""))
+    cells = cells[np.ix_(keep, columns)]
+    names = [header[j] for j in columns]
+    return Table(path, names, cells, np.flatnonzero(keep) + start + 1, delimiter, _decimal(cells, delimiter))
+
+
+def _delimiter(lines: list[str]) -> str:
+    """Sniff a few lines at a time, since titles hold any punctuation. A space means any white space."""
+    lines = [re.sub(r"\"[^\"]*\"|['\"]", "q", line[:2000]) for line in lines]
+    if (
+        sum(bool(re.search(r"\d,\d+ +-?\d+(,\d|$)|(^| )-?\d+ +-?\d+,\d+$", line)) for line in lines)
+        > len(lines) / 2
+    ):
+        return " "
+    candidates = [mark for mark in "\t;|," if sum(mark in line for line in lines) >= min(len(lines) / 3, 10)]
+    if len(candidates) < 2:
+        return candidates[0] if candidates else " "
+    sniffer = csv.Sniffer()
+    sniffer.preferred = candidates
+    for start in range(len(lines)):
+        with suppress(csv.Error):
+            return sniffer.sniff("\n".join(lines[start : start + 5]), "".join(candidates)).delimiter
+    return candidates[0]
+
+
+def _split(line: str, delimiter: str) -> list[str]:
+    line = line.replace("\t", " ").strip() if delimiter == " " else line
+    return [cell.strip() for cell in next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))]
+
+
+def _header(rows: dict[int, list[str]], wanted: set[str]) -> tuple[int, list[str]]:
+    """Where the table begins, below any titles, and its header, which is empty if it has none."""
+    order = list(rows)
+    filled = {n: sum(map(bool, row)) for n, row in rows.items()}
+    usual = median_high(filled.values())
+    numeric = {n: [cell for cell in row if NUMBER.fullmatch(cell)] for n, row in rows.items()}
+
+    def begins(n: int) -> bool:
+        return filled[n] >= max(min(usual, 2), usual - 1) or len(numeric[n]) >= 3
+
+    named = [n for n in order if wanted and wanted <= {cell.casefold() for cell in rows[n]} and filled[n] > 1]
+    first = named[0] if named else next(n for n in order if begins(n))
+    for n in order[order.index(first) + 1 :]:  # a fuller row of names below shows that this was a title
+        if named or numeric[n] or filled[n] <= filled[first]:
+            break
+        first = n
+    row, below = rows[first], [rows[n] for n in order if n > first]
+    if not named and numeric[first] and not _are_numbered_columns(row, numeric[first], below):
+        return first, []
+    row_names = below and all(
+        len(r) == len(row) + 1 and r[-1] for r in below
+    )  # R leaves them out of the header
+    return first, ([""] if row_names and len({r[0] for r in below}) == len(below) else []) + row
+
+
+def _are_numbered_columns(row: list[str], numbers: list[str], below: list[list[str]]) -> bool:
+    """Whether a first row that holds numbers is a header all the same: 0, 1, 2, 3 or site, 2019, 2020."""
+    if not all(cell.isdigit() for cell in numbers) or any(int(a) >= int(b) for a, b in pairwise(numbers)):
+        return False
+    if len(numbers) == len(row):
+        return len(row) > 3 and numbers == [str(k) for k in range(len(row))]
+    return bool(below) and row[0] != below[0][0] and (not row[0] or below[0][0] != "")
+
+
+def _cells(lines: list[str], delimiter: str, named: int) -> np.ndarray:
+    widths = (len(line.split()) if delimiter == " " else line.count(delimiter) + 1 for line in lines)
+    width = max(named, max(widths, default=1), 1)
+    if width * len(lines) > MAX_CELLS:
+        raise ValueError(f"it has more than the limit of {MAX_CELLS:,} cells")
+    frame = pd.read_csv(
+        StringIO(
+            "\n".join([delimiter.join(["_"] * width), *lines])
+        ),  # a first row of full width allows ragged ones
+        sep=r"\s+" if delimiter == " " else delimiter,
+        header=None,
+        dtype=object,
+        na_filter=False,
+        skip_blank_lines=False,
+        skipinitialspace=True,
+    )
+    return frame.to_numpy()[1:]
+
+
+def _decimal(cells: np.ndarray, delimiter: str) -> str:
+    """The mark that most numbers use. Between commas, a quoted 1,234 is no evidence of a decimal comma."""
+    sample = cells[:: max(1, cells.size // 5000)].ravel()
+    commas = [cell for cell in sample if "," in cell and NUMBER.fullmatch(cell.strip())]
+    if not commas or (delimiter == "," and all(_GROUPED[","].fullmatch(cell.strip()) for cell in commas)):
+        return "."
+    points = sum("." in cell and bool(NUMBER.fullmatch(cell.strip())) for cell in sample)
+    return "," if len(commas) > points or delimiter == ";" else "."

@@ -1,0 +1,55 @@
+"""Tables and TPS files, written for spreadsheets and for other morphometric programs."""
+
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from bayes_contour.io.outlines import Outlines
+from bayes_contour.io.text import NUMBER
+
+
+def write_table(path: Path, table: pd.DataFrame) -> None:
+    """Write a CSV file, or add rows to one, with an apostrophe before text that would run as a formula."""
+    table = table.rename(columns=_as_text)
+    for j, dtype in enumerate(table.dtypes):
+        if not pd.api.types.is_numeric_dtype(dtype):
+            codes, distinct = pd.factorize(table.iloc[:, j])
+            table.isetitem(j, np.array([*map(_as_text, distinct), ""], dtype=object)[codes])
+    table.to_csv(path, mode="a", header=not path.exists(), index=False, lineterminator="\n")
+
+
+def _as_text(cell: object) -> str:
+    text = str(cell)
+    return f"'{text}" if text.lstrip()[:1] in ("=", "+", "-", "@") and not NUMBER.fullmatch(text) else text
+
+
+def point_table(
+    names: Sequence[str], arrays: Sequence[np.ndarray] | np.ndarray, key: str = "specimen"
+) -> pd.DataFrame:
+    """A row for each point: the name, the point's number from 0, x and y."""
+    counts = [len(points) for points in arrays]
+    x, y = np.concatenate(list(arrays)).T + 0.0  # no minus before a zero
+    point = np.concatenate([np.arange(count) for count in counts])
+    return pd.DataFrame(
+        {key: np.repeat(np.array(names, dtype=object), counts), "point": point, "x": x, "y": y}
+    )
+
+
+def correspondence_table(outlines: Outlines, times: Sequence[np.ndarray]) -> pd.DataFrame:
+    """Every input point in its file's own coordinates, with its reference time."""
+    arrays = [
+        points * [1, -1] if flipped else points
+        for points, flipped in zip(outlines, outlines.flipped, strict=True)
+    ]
+    return point_table(outlines.names, arrays).assign(time=np.concatenate(list(times)).round(8))
+
+
+def write_tps(path: Path, names: Sequence[str], points: np.ndarray) -> None:
+    """Write (specimens, points, 2) as landmarks, or add them to the file."""
+    record = f"LM={points.shape[1]}\n" + "%.8f %.8f\n" * points.shape[1] + "ID=%s\n"
+    with path.open("a", encoding="utf-8") as file:
+        for name, landmarks in zip(names, points, strict=True):
+            file.write(record % (*landmarks.ravel().tolist(), re.sub(r"[\r\n]+", " ", name)))
