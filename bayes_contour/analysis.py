@@ -1,4 +1,4 @@
-"""Questions asked of a fitted shape model: do groups differ, can they be told apart, does shape follow size?"""
+"""Questions for a shape model: do groups differ, can they be told apart, and does shape follow size?"""
 
 import warnings
 from collections.abc import Callable, Mapping, Sequence

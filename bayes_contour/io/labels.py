@@ -1,6 +1,7 @@
 """A table of labels, matched to specimens by name."""
 
 import re
+import unicodedata
 import warnings
 from collections import Counter
 from collections.abc import Sequence
@@ -20,11 +21,12 @@ def read_labels(path: Path, column: str, names: Sequence[str]) -> list[str | Non
     others = [k for k in range(len(table.columns)) if k != j] if specimen is None else [specimen]
     if not others:
         raise InputError(f"{path}: it needs a column of specimen names beside {column!r}.")
-    matches = {k: _match(table.text(k), names) for k in others}
+    matches = {k: _match(list(table.text(k)), names) for k in others}
     key = max(others, key=lambda k: len(set(matches[k]) - {None}))
     if not any(matches[key]):
         raise InputError(
-            f"{path}: none of its names ({_some(list(table.text(key)), 3)}) is a specimen's ({_some(names, 3)})."
+            f"{path}: none of its names ({_some(list(table.text(key)), 3)}) "
+            f"is a specimen's ({_some(names, 3)})."
         )
 
     groups = _groups(table, j, matches[key])
@@ -45,7 +47,7 @@ def read_labels(path: Path, column: str, names: Sequence[str]) -> list[str | Non
 
 
 def _match(cells: Sequence[str], names: Sequence[str]) -> list[str | None]:
-    """The specimen that each cell names: exactly, or failing that as the only one that is loosely the same."""
+    """The specimen that each cell names: exactly, or else as the only one that is loosely the same."""
     exact = set(names)
     counts = Counter(map(_loosely, names))
     loose = {_loosely(name): name for name in names if counts[_loosely(name)] == 1}
@@ -56,7 +58,8 @@ def _match(cells: Sequence[str], names: Sequence[str]) -> list[str | None]:
 
 def _loosely(name: str) -> str:
     """Without letter case, a folder, a file's extension, or the leading zeros that spreadsheets drop."""
-    name = re.sub(r"^.*[/\\]|\.(png|tiff?|jpe?g|bmp|gif|tps|roi|txt|csv)$", "", name.casefold())
+    name = unicodedata.normalize("NFKC", name).casefold()
+    name = re.sub(r"^.*[/\\]|\.(png|tiff?|jpe?g|bmp|gif|tps|roi|txt|csv)$", "", name)
     return name.lstrip("0") or "0" if name.isdigit() else name
 
 

@@ -46,7 +46,7 @@ def read_mask(path: Path, all_objects: bool) -> Iterator[Specimen]:
         yield _trace(path.stem, max(pieces, key=lambda piece: piece.area), numbered, coverage, several)
         return
     if largest_speck >= 100:
-        message = f"{path}: pieces of up to {largest_speck} pixels, under 1% of the largest, were left out as specks."
+        message = f"{path}: pieces of up to {largest_speck} pixels were left out as specks."
         warnings.warn(message, ResultWarning, stacklevel=2)
     for n, piece in enumerate(pieces, start=1):
         yield _trace(f"{path.stem}_{n}" if len(pieces) > 1 else path.stem, piece, numbered, coverage, "")
@@ -102,7 +102,7 @@ def _background(values: np.ndarray) -> float:
 
 
 def _is_label_image(values: np.ndarray, objects: np.ndarray) -> bool:
-    """Whether the values lie in flat patches with hard edges, unlike those of a blurred edge or a photograph."""
+    """Whether the values lie in flat patches with hard edges, unlike a blurred edge's or a photograph's."""
     inner, inside = values[:-1, :-1], objects[:-1, :-1]
     flat = ((inner == values[1:, :-1]) & (inner == values[:-1, 1:]))[inside]
     if not flat.size or flat.mean() < 0.5:
@@ -149,7 +149,7 @@ def _pieces(numbered: np.ndarray, classes: np.ndarray) -> tuple[list[_Piece], in
     keep = (areas >= SPECK_PIXELS) & (areas >= SPECK_SHARE * largest[kinds])
     boxes = ndimage.find_objects(numbered)
     order = [n for n in np.argsort(kinds, kind="stable") if keep[n]]
-    return [_Piece(n + 1, boxes[n], areas[n]) for n in order], int(areas[~keep].max(initial=0))
+    return [_Piece(int(n) + 1, boxes[n], areas[n]) for n in order], int(areas[~keep].max(initial=0))
 
 
 def _trace(

@@ -15,7 +15,7 @@ _IDENTIFYING = re.compile(
     r"(?i:(.*[ _.])?id|specimen|sample|subject|patient|name|index|row|no\.?|unnamed: 0)|.*[a-z]I[Dd]"
 )
 _CLASSIFYING = re.compile(r"(?i)(.*[ _.])?(label|class|target|cluster|group|category|type|species|sex)")
-_SUMMING = re.compile(r"(?i)(grand )?(totals?|sum|mean|average):?")
+_GROUPED = re.compile(r"[-+]?\d{1,3}([,.'\s]\d{3})+([.,]\d+)?")
 
 
 @dataclass
@@ -34,7 +34,7 @@ def read_measurements(path: Path, columns: Sequence[str] | None = None) -> Measu
     table = read_table(path, header_has=columns or ())
     unnamed = [not name for name in table.columns]
     table.columns = [name or str(j + 1) for j, name in enumerate(table.columns)]
-    _refuse_totals(table)
+    table.refuse_totals()
     row_names = unnamed[0] and not all(unnamed)
 
     if columns is None:
@@ -69,6 +69,8 @@ def _why_not(table: Table, j: int, row_names: bool) -> str:
         return "an identifier"
     values, is_text = table.numbers(j)
     values = values[~np.isnan(values)]
+    if is_text.any() and all(_GROUPED.fullmatch(cell.strip()) for cell in table.cells[is_text, j]):
+        return ""  # numbers with thousands separators, which are refused by line and not dropped as text
     if len(values) <= is_text.sum():
         return "text" if is_text.any() else "empty"
     if values.min() == values.max():
@@ -110,11 +112,3 @@ def _identifiers(table: Table, chosen: list[int], row_names: bool) -> pd.Series 
         return None
     j = choices[0]
     return pd.Series(table.text(j), name="id" if row_names and j == 0 else table.columns[j], dtype=object)
-
-
-def _refuse_totals(table: Table) -> None:
-    for j, cell in enumerate(table.cells[-1]):
-        if _SUMMING.fullmatch(cell.strip()) and (table.cells[:, j] == cell).sum() == 1:
-            raise InputError(
-                f"{table.path}, line {table.lines[-1]}: a row named {cell!r} is no observation. Remove it."
-            )

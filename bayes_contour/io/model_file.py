@@ -51,8 +51,8 @@ def read_model(path: str | PathLike[str]) -> tuple[str, dict[str, Any], xr.Datas
         )
     if int(version) > FORMAT_VERSION:
         raise InputError(
-            f"{path}: it was saved by a newer version of bayes_contour (format {version}; this one reads up to "
-            f"{FORMAT_VERSION}). Upgrade to open it."
+            f"{path}: it was saved by a newer version of bayes_contour (format {version}; "
+            f"this one reads up to {FORMAT_VERSION}). Upgrade to open it."
         )
     try:
         return str(arrays.attrs["kind"]), dict(json.loads(arrays.attrs["settings"])), arrays

@@ -72,7 +72,7 @@ def read_nts(path: Path) -> Iterator[Specimen]:
 
 def _separate(words: list[tuple[int, str]], labelled: bool) -> tuple[list[str], list[int]]:
     """Part the numbers that touch in fixed-width columns, and give each token's line."""
-    places = Counter(len(word.partition(".")[2]) for _, word in words[:1000] if NUMBER.fullmatch(word))
+    places = Counter(len(word.rpartition(".")[2]) for _, word in words[:1000] if "." in word)
     fixed = re.compile(rf"[-+]?\d*\.\d{{{places.most_common(1)[0][0] if places else 0}}}")
     tokens, line_of = [], []
     for line, word in words:

@@ -36,7 +36,8 @@ def read_outline_table(path: Path) -> Iterator[Specimen]:
     if columns := _numbered_axes(table):
         return _wide(table, *columns)
 
-    unnamed = len({re.sub(r"\d+$", "", column) for column in table.columns[1:]}) == 1  # none, or V1, V2, ...
+    stems = [re.sub(r"\d+$", "", column) for column in table.columns]
+    unnamed = len(set(stems[1:] if len(stems) > 2 else stems)) == 1  # no header, or V1, V2, ...
     numeric = [j for j in range(len(table.columns)) if _mostly_numbers(table, j)] if unnamed else []
     if len(numeric) % 2 and numeric[0] == 0 and _counts_or_groups(table.numbers(0)[0]):
         numeric = numeric[1:]
@@ -53,7 +54,6 @@ def read_outline_table(path: Path) -> Iterator[Specimen]:
 
 
 def _refuse_other_formats(table: Table) -> None:
-    words = " ".join([*table.columns, *table.cells[:20].ravel()]).casefold()
     with table.path.open("rb") as file:
         opening = file.read(2000).lower()
     if b"[individuals]" in opening:
@@ -63,7 +63,7 @@ def _refuse_other_formats(table: Table) -> None:
         raise InputError(
             f"{table.path}: it is a StereoMorph file, which is not read. Export its curves as TPS."
         )
-    if re.search(rb"(?m)^lm3? *= *\d", opening) or "points=" in words:
+    if re.search(rb"(?m)^lm3? *= *\d", opening):
         raise InputError(f"{table.path}: it looks like a TPS file. Give it the extension .tps.")
 
 
@@ -173,6 +173,7 @@ def _specimen_of_each_row(table: Table, candidates: list[int]) -> np.ndarray:
 
 def _wide(table: Table, xs: list[int], ys: list[int]) -> Iterator[Specimen]:
     check_count(len(table.cells))
+    table.refuse_totals()
     columns = [j for pair in zip(xs, ys, strict=True) for j in pair]
     values, is_text = (np.column_stack(part) for part in zip(*map(table.numbers, columns), strict=True))
     for row, name in enumerate(

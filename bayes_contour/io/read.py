@@ -29,6 +29,7 @@ from bayes_contour.io.tps import has_scale, read_tps
 
 type Source = str | PathLike[str]
 
+MIXED_UNITS = "Sizes are in mixed units, and cannot be compared"
 _PICTURES = {".png", ".tif", ".tiff", ".jpg", ".jpeg", ".bmp", ".gif"}
 _READERS = {".nts": read_nts, ".chc": read_chain_codes, ".roi": read_roi, ".zip": read_roi_zip}
 _SUFFIXES = {".tps", ".csv", ".tsv", ".txt", ".xy", ".dat", *_PICTURES, *_READERS}
@@ -151,7 +152,7 @@ def read_specimens(
         if items:
             warnings.warn("\n  ".join([heading, *items]), ResultWarning, stacklevel=3)
     if len(by_units) > 1:
-        message = f"Sizes are in mixed units, so do not compare them: {by_units[True]} has a scale and {by_units[False]} has none."
+        message = f"{MIXED_UNITS}: {by_units[True]} has a scale and {by_units[False]} has none."
         warnings.warn(message, ResultWarning, stacklevel=3)
 
 

@@ -20,6 +20,7 @@ MAX_CELLS = 100_000_000
 MISSING = frozenset(
     ["", "na", "n/a", "nan", "null", "none", "-", "--", "–", "—", "?", ".", "#n/a", "#div/0!"]
 )
+_SUMMING = re.compile(r"(?i)(grand )?(totals?|sum|mean|average):?")
 _GROUPED = {mark: re.compile(rf"[-+]?[1-9]\d{{0,2}}[{mark}]\d{{3}}") for mark in ".,"}  # 1,234 reads two ways
 
 
@@ -84,9 +85,18 @@ class Table:
         """Say which cell is no number."""
         cell = self.cells[row, j].strip()
         advice = (
-            " (use one decimal mark and no thousands separator)" if re.fullmatch(r"[-+\d.,' ]+", cell) else ""
+            " (use one decimal mark and no thousands separator)"
+            if re.fullmatch(r"[-+\d.,'\s]+", cell)
+            else ""
         )
-        return f"line {self.lines[row]}: {cell[:40]!r} in column {self.columns[j] or j + 1} is not a number{advice}"
+        column = self.columns[j] or j + 1
+        return f"line {self.lines[row]}: {cell[:40]!r} in column {column} is not a number{advice}"
+
+    def refuse_totals(self) -> None:
+        """A spreadsheet's last row of sums would otherwise pass for one more observation."""
+        for j, cell in enumerate(self.cells[-1]):
+            if _SUMMING.fullmatch(cell.strip()) and (self.cells[:, j] == cell).sum() == 1:
+                raise InputError(f"{self.path}, line {self.lines[-1]}: remove the summary row {cell!r}.")
 
     def _refuse_ambiguous_marks(self, j: int, tokens: list[str], codes: np.ndarray) -> None:
         """In a table of decimal commas, a column of 987 and 1.234 may be using a thousands separator."""
@@ -97,8 +107,9 @@ class Table:
             grouped = marked and all(_GROUPED[mark].fullmatch(tokens[k]) for k in marked)
             if grouped and (mark == "." or any(token.isdigit() for token in tokens)):
                 raise InputError(
-                    f"{self.path}, line {self.lines[np.argmax(codes == marked[0])]}: {tokens[marked[0]]!r} could "
-                    "hold a decimal mark or a thousands separator. Save it with decimal points and no separator."
+                    f"{self.path}, line {self.lines[np.argmax(codes == marked[0])]}: "
+                    f"{tokens[marked[0]]!r} could hold a decimal mark or a thousands separator. "
+                    "Save the table with decimal points and no separator."
                 )
 
 
@@ -161,14 +172,18 @@ def _header(rows: dict[int, list[str]], wanted: set[str]) -> tuple[int, list[str
     numeric = {n: [cell for cell in row if NUMBER.fullmatch(cell)] for n, row in rows.items()}
 
     def begins(n: int) -> bool:
-        return filled[n] >= max(min(usual, 2), usual - 1) or len(numeric[n]) >= 3
+        lacks_a_cell = len(rows[n]) > 1 and len(numeric[n]) == filled[n] == usual - 1
+        return filled[n] >= max(min(usual, 2), usual - 1) or len(numeric[n]) >= 3 or lacks_a_cell
 
     named = [n for n in order if wanted and wanted <= {cell.casefold() for cell in rows[n]} and filled[n] > 1]
     first = named[0] if named else next(n for n in order if begins(n))
-    for n in order[order.index(first) + 1 :]:  # a fuller row of names below shows that this was a title
-        if named or numeric[n] or filled[n] <= filled[first]:
+    for n in order[order.index(first) + 1 :]:  # a row of names below may show that this was a title
+        if named or numeric[n] or any(cell.casefold() in MISSING for cell in rows[n][1 : filled[n]]):
             break
-        first = n
+        set_apart = (numeric[first] and len(numeric[first]) < filled[first]) or n > first + 1
+        above_numbers = any(numeric[k] for k in order[order.index(n) :][:2])
+        if filled[n] > filled[first] or (filled[n] == filled[first] and set_apart and above_numbers):
+            first = n
     row, below = rows[first], [rows[n] for n in order if n > first]
     if not named and numeric[first] and not _are_numbered_columns(row, numeric[first], below):
         return first, []

@@ -3,7 +3,7 @@
 import re
 from pathlib import Path
 
-from charset_normalizer import from_bytes
+from bs4 import UnicodeDammit
 
 from bayes_contour.errors import InputError
 
@@ -19,10 +19,11 @@ def read_lines(path: Path) -> list[str]:
         raise InputError(
             f"{path}: it is larger than the limit of {MAX_TEXT_BYTES // 10**6} MB for a text file."
         )
-    text = from_bytes(path.read_bytes(), cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=10).best()
-    if text is None or "\0" in str(text):
+    data = path.read_bytes() or b"\n"
+    text = UnicodeDammit(data, user_encodings=["utf-8", "windows-1252"]).unicode_markup or ""
+    if "\0" in text:
         raise InputError(f"{path}: it is not a text file. Save a spreadsheet as CSV (UTF-8).")
-    return str(text).rstrip("\x1a").replace("\r\n", "\n").replace("\r", "\n").split("\n")
+    return text.rstrip("\x1a").replace("\r\n", "\n").replace("\r", "\n").split("\n")
 
 
 def to_number(token: str) -> float:

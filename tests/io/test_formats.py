@@ -1,0 +1,174 @@
+"""TPS, NTS, chain codes and ImageJ ROIs."""
+
+import numpy as np
+import pytest
+from roifile import ROI_TYPE, ImagejRoi, roiwrite
+
+from bayes_contour import InputError, ResultWarning, read_outlines
+from bayes_contour.io.write import write_tps
+
+TRIANGLE = "0 0\n4.5 0\n-1 3\n"
+POINTS = np.array([[0, 0], [4.5, 0], [-1, 3]])
+
+
+@pytest.fixture
+def read(tmp_path):
+    def write_and_read(name, text, **options):
+        (tmp_path / name).write_text(text, encoding="utf-8")
+        return read_outlines(tmp_path / name, **options)
+
+    return write_and_read
+
+
+@pytest.mark.parametrize(
+    "record",
+    [
+        f"LM=3\n{TRIANGLE}",
+        f"LM=0\nOUTLINES=1\nPOINTS=3\n{TRIANGLE}",
+        f"LM=1\n9 9\nCURVES=1\nPOINTS=3\n{TRIANGLE}",
+        f"A title\n\nlm = 0\nCurves=1\n\npoints=3\n{TRIANGLE.replace('.', ',')}COMMENT=LM=2\n",
+    ],
+)
+def test_tps_records(read, record):
+    outlines = read("a.TPS", f"{record}ID=film=POINTS=3 scale\n")
+    assert outlines.names == ["film=POINTS=3 scale"]
+    np.testing.assert_array_equal(outlines[0], POINTS)
+    assert not outlines.flipped[0]
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "names"),
+    [
+        ("IMAGE=a.jpg\nID=oak", "ID=elm\nIMAGE=b.jpg", ["oak", "elm"]),
+        ("IMAGE=C:\\scans\\a.1.JPG\nID=0", "IMAGE=b.tif\nID=1", ["a.1", "b"]),
+        ("IMAGE=a.jpg\nID=0", "IMAGE=a.jpg\nID=1", ["0", "1"]),
+        ("", "ID=", ["study_1", "study_2"]),
+    ],
+)
+def test_tps_names(read, first, second, names):
+    assert read("study.tps", f"LM=3\n{TRIANGLE}{first}\nLM=3\n{TRIANGLE}{second}\n").names == names
+
+
+def test_choice_of_curve(read):
+    text = f"LM=3\n0 0\n1 0\n0 1\nCURVES=2\nPOINTS=3\n{TRIANGLE}POINTS=4\n{TRIANGLE}-2 1\n"
+    with pytest.warns(ResultWarning, match="--curve"):
+        np.testing.assert_array_equal(read("a.tps", text)[0], POINTS)
+    assert len(read("a.tps", text, curve=2)[0]) == 4
+    assert read("a.tps", text, curve=0)[0].max() == 1
+    with pytest.raises(InputError, match="no curve 3"):
+        read("a.tps", text, curve=3)
+
+
+@pytest.mark.parametrize("missing", ["", "SCALE=\n", "SCALE=0\n"])
+def test_scaled_and_unscaled_sizes_never_mix(read, tmp_path, missing):
+    scaled, unscaled = f"LM=3\n{TRIANGLE}ID=a\nSCALE=0,5\n", f"LM=3\n{TRIANGLE}ID=b\n{missing}"
+    np.testing.assert_array_equal(read("2.tps", scaled)[0], POINTS / 2)
+    np.testing.assert_array_equal(read("1.tps", unscaled)[0], POINTS)
+    with pytest.raises(InputError, match="specimen b: its SCALE="):
+        read_outlines(tmp_path)
+    with pytest.raises(InputError, match="specimen b: its SCALE="):
+        read("both.tps", unscaled + scaled)
+    (tmp_path / "c.txt").write_text(TRIANGLE)
+    with pytest.warns(ResultWarning, match="mixed units"):
+        read_outlines([tmp_path / "2.tps", tmp_path / "c.txt"])
+
+
+def test_minus_one_minus_one_is_missing(read):
+    arc = "".join(f"{x} {-(x**2) - 2}\n" for x in range(-5, 6))
+    with pytest.warns(ResultWarning, match="1 of its 12 points missing"):
+        outlines = read("a.tps", f"LM=12\n-1.0 -1.0\n{arc}SCALE=2\n")
+    np.testing.assert_array_equal(outlines[0][:, 0], np.arange(-10, 12, 2))
+    with pytest.raises(InputError, match="too many"):
+        read("a.tps", f"LM=4\n{TRIANGLE}-1 -1\n")
+
+
+@pytest.mark.parametrize(
+    ("record", "cause"),
+    [
+        (f"LM=4\n{TRIANGLE}", "truncated: line 6 promises 4 and 3 follow"),
+        (f"LM=0\nCURVES=2\nPOINTS=3\n{TRIANGLE}", "truncated"),
+        (f"LM=2\n{TRIANGLE}", "too many"),
+        ("LM3=3\n0 0 0\n1 0 0\n0 1 1\n", "3D"),
+        ("LM=3\n0 0\n1\n0 1\n", "line 8"),
+    ],
+)
+def test_a_bad_tps_record_is_named_and_can_be_skipped(read, record, cause):
+    text = f"LM=3\n{TRIANGLE}ID=good\n{record}ID=bad\n"
+    with pytest.raises(InputError, match=f"specimen bad: .*{cause}"):
+        read("a.tps", text, curve=0)
+    with pytest.warns(ResultWarning, match="specimen bad"):
+        assert read("a.tps", text, curve=0, skip_bad=True).names == ["good"]
+
+
+def test_written_tps_reads_back(tmp_path):
+    write_tps(tmp_path / "p.tps", ["é LM=1", "b"], np.array([POINTS, POINTS / 7]))
+    outlines = read_outlines(tmp_path / "p.tps")
+    assert outlines.names == ["é LM=1", "b"]
+    np.testing.assert_allclose(outlines[1], POINTS / 7, atol=1e-8)
+
+
+@pytest.mark.parametrize(
+    ("text", "names"),
+    [
+        ('" a comment\n1 1 6 0\n 1.00-2.00 10.00100.00\n-3.00-4.00\n', ["a_1"]),
+        ("1 1L 6L 0 DIM=2\noak\nx1 y1 x2 y2 x3 y3\n1 -2 1e1 100 -3 -4\n", ["oak"]),
+        ("1 1b 6 1 -999\n3-1 1,0 -2 10 100 -3 -4\n", ["3-1"]),
+        ("1 3 2 0\n1 -2\n10 100\n-3 -4\n", ["a"]),
+    ],
+)
+def test_nts(read, text, names):
+    outlines = read("a.nts", text)
+    assert outlines.names == names
+    np.testing.assert_array_equal(outlines[0], [[1, -2], [10, 100], [-3, -4]])
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("1 2 6 0\n0 0 1 0 0 1\n0 0 1 0\n", "specimen a_2: the record is truncated: it has 2 of 3"),
+        ("1 3 6 0\n0 0 1 0\n0 0 1 0 0 1\n0 0 1 0 0 1\n", "specimen 1 is truncated"),
+        ("1 1 6 0\n0 0 1 0 0 1 5\n", "more follow"),
+        ("1 1 6 1 -999\n0 0 1 0 -999 -999\n", "missing"),
+        ("1 1 6 0 dim=3\n0 0 1 0 0 1\n", "3D"),
+        ("2 2 2 0\n0 1 0\n", "no NTS header"),
+    ],
+)
+def test_bad_nts(read, text, cause):
+    with pytest.raises(InputError, match=cause):
+        read("a.nts", text)
+
+
+def test_chain_codes_step_anticlockwise_from_the_right(read):
+    outlines = read("a.chc", "seed 10 20 4.0E+00 9 6 0 0\n1 3 4 5 -1\n")
+    pixels = [(10, 20), (10, 21), (11, 21), (12, 21), (13, 20), (12, 19), (11, 19)]
+    np.testing.assert_array_equal(outlines[0], np.array(pixels) * [2, -2])
+    assert outlines.closed and outlines.flipped[0]
+
+
+@pytest.mark.parametrize(
+    ("codes", "cause"), [("0 0 2 2", "truncated"), ("0 2 9 6 -1", "'9'"), ("0 0 0 2 -1", "3 pixels")]
+)
+def test_bad_chain_codes(read, codes, cause):
+    with pytest.raises(InputError, match=f"1 of 2.*\n.*specimen bad: .*{cause}"):
+        read("a.chc", f"bad 1 1 0 9 {codes}\ngood 1 1 0 9 0 2 4 6 -1\n")
+
+
+def test_imagej_rois(tmp_path):
+    corners = np.array([[10, 10], [50, 10], [20, 40]])
+    rois = [ImagejRoi.frompoints(corners, name=name) for name in ("cell", "edge", "dots")]
+    for roi, kind in zip(rois, (ROI_TYPE.POLYGON, ROI_TYPE.POLYLINE, ROI_TYPE.POINT), strict=True):
+        roi.roitype = kind
+        roi.tofile(tmp_path / f"{roi.name}.roi")
+    np.testing.assert_array_equal(read_outlines(tmp_path / "cell.roi")[0], corners * [1, -1])
+    assert read_outlines(tmp_path / "cell.roi").closed is True
+    assert read_outlines(tmp_path / "edge.roi").closed is False
+    roiwrite(tmp_path / "set.zip", rois)
+    with pytest.warns(ResultWarning, match="dots: it is a selection of type point"):
+        assert read_outlines(tmp_path / "set.zip", skip_bad=True).names == ["cell", "edge"]
+
+
+@pytest.mark.parametrize("suffix", ["roi", "zip", "png", "tif", "tps", "nts", "chc"])
+@pytest.mark.parametrize("text", ["", "Iout is not what this is\n"])
+def test_a_file_that_is_not_what_its_name_says(read, suffix, text):
+    with pytest.raises(InputError, match=f"a.{suffix}"):
+        read(f"a.{suffix}", text)

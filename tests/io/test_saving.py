@@ -1,0 +1,105 @@
+"""The model file and the results folder: nothing earlier is ever lost."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+import pytest
+import xarray as xr
+
+from bayes_contour import InputError
+from bayes_contour.io.model_file import read_model, write_model
+from bayes_contour.io.results import list_files, replacing
+
+ARRAYS = xr.Dataset(
+    {"mean": ("point", np.linspace(1, 2, 500)), "names": ("specimen", ["é", ""]), "noise": 0.5}
+)
+
+
+def test_a_model_reads_back(tmp_path):
+    write_model(tmp_path / "m.nc", "pcm", {"n_components": np.int64(2)}, ARRAYS)
+    kind, settings, arrays = read_model(tmp_path / "m.nc")
+    assert (kind, settings) == ("pcm", {"n_components": 2})
+    xr.testing.assert_equal(arrays, ARRAYS)
+
+
+def test_a_failed_save_leaves_the_earlier_file(tmp_path):
+    write_model(tmp_path / "m.nc", "pcm", {}, ARRAYS)
+    with pytest.raises(ValueError, match="serialize"):
+        write_model(tmp_path / "m.nc", "npcm", {}, ARRAYS.assign(bad=("k", [object()])))
+    assert list_files(tmp_path) == ["m.nc"]
+    assert read_model(tmp_path / "m.nc")[0] == "pcm"
+
+
+def test_other_files_are_told_apart(tmp_path):
+    path = tmp_path / "m.nc"
+    with pytest.raises(InputError, match="no such file"):
+        read_model(path)
+    for attrs, cause in [
+        ({}, "not a saved model"),
+        ({"format_version": 2}, "newer"),
+        ({"format_version": 1}, "damaged"),
+    ]:
+        ARRAYS.assign_attrs(attrs).to_netcdf(path, engine="h5netcdf")
+        with pytest.raises(InputError, match=cause):
+            read_model(path)
+
+
+def test_damage_is_noticed_even_in_one_number(tmp_path):
+    write_model(tmp_path / "m.nc", "pcm", {}, ARRAYS)
+    whole = (tmp_path / "m.nc").read_bytes()
+    one_number = whole.replace(ARRAYS["mean"].values[7].tobytes(), np.float64(9).tobytes())
+    for n, damaged in enumerate([whole[: len(whole) // 2], b"specimen,x,y", one_number]):
+        (tmp_path / f"{n}.nc").write_bytes(damaged)
+        with pytest.raises(InputError, match="damaged"):
+            read_model(tmp_path / f"{n}.nc")
+
+
+def run(folder, names, text, inputs=(), failure=None):
+    with replacing(folder, inputs) as new:
+        for name in names:
+            (new / name).parent.mkdir(exist_ok=True)
+            (new / name).write_text(text)
+        (new / "summary.json").write_text(json.dumps({"files": [*names, "summary.json"]}))
+        if failure:
+            raise failure
+
+
+def contents(folder):
+    return {name: (folder / name).read_text() for name in list_files(folder)}
+
+
+def test_stale_results_go_and_the_users_files_stay(tmp_path):
+    run(tmp_path, ["a.csv", "figures/b.svg"], "old")
+    (tmp_path / "notes.csv").write_text("mine")
+    run(tmp_path, ["a.csv"], "new")
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["a.csv", "notes.csv", "summary.json"]
+    assert (tmp_path / "a.csv").read_text() == "new"
+
+
+def test_an_interrupted_run_changes_nothing(tmp_path, monkeypatch):
+    run(tmp_path, ["a.csv", "b.csv"], "old")
+    before = contents(tmp_path)
+    for folder in (tmp_path, tmp_path / "fresh"):
+        with pytest.raises(KeyboardInterrupt):
+            run(folder, ["a.csv"], "new", failure=KeyboardInterrupt)
+    assert contents(tmp_path) == before and not (tmp_path / "fresh").exists()
+
+    replace = Path.replace
+
+    def locked(source, target):  # as when a spreadsheet has the file open on Windows
+        if source.parts[-2:] == ("new", "c.csv"):
+            raise PermissionError
+        return replace(source, target)
+
+    monkeypatch.setattr(Path, "replace", locked)
+    with pytest.raises(PermissionError):
+        run(tmp_path, ["a.csv", "c.csv"], "new")
+    assert contents(tmp_path) == before
+
+
+def test_an_input_is_never_replaced(tmp_path):
+    (tmp_path / "points.csv").write_text("mine")
+    with pytest.raises(InputError, match="another folder"):
+        run(tmp_path, ["points.csv"], "new", inputs=[tmp_path / "points.csv"])
+    assert contents(tmp_path) == {"points.csv": "mine"}
