@@ -1,0 +1,195 @@
+"""The latent Gaussian mixture: its density, moments and gradient.
+
+Points are held a column to a row, with shape (columns, points), so that the inner loops vectorise.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from numba import njit
+
+kernel = njit(cache=True, nogil=True, error_model="numpy", fastmath={"reassoc", "contract"})
+
+_CHUNK = 512  # points worked on at once, to stay in the processor's first cache
+
+
+class Mixture(NamedTuple):
+    """Weights (K,), means (K, d) and covariances (K, d, d), or a gradient with respect to them."""
+
+    weights: np.ndarray
+    means: np.ndarray
+    covariances: np.ndarray
+
+    @property
+    def sds(self) -> np.ndarray:
+        """Each component's standard deviation in each column, (K, d)."""
+        return np.sqrt(np.diagonal(self.covariances, axis1=-2, axis2=-1))
+
+    def rescaled(self, centre: np.ndarray, scale: np.ndarray) -> "Mixture":
+        """The mixture of (z - centre) / scale, which has the same copula. Leading axes broadcast."""
+        scale = scale[..., None, :]
+        means = (self.means - centre[..., None, :]) / scale
+        return Mixture(self.weights, means, self.covariances / (scale[..., None] * scale[..., None, :]))
+
+    def standardised(self) -> "Mixture":
+        """The mixture with the same copula whose every margin has mean 0 and variance 1."""
+        weights = self.weights[..., None]
+        centre = (weights * self.means).sum(axis=-2)
+        variance = (weights * (self.sds**2 + (self.means - centre[..., None, :]) ** 2)).sum(axis=-2)
+        return self.rescaled(centre, np.sqrt(variance))
+
+    def margin(self, columns: np.ndarray) -> "Mixture":
+        """The mixture of some of the columns."""
+        covariances = self.covariances[:, columns][:, :, columns]
+        return Mixture(self.weights, self.means[:, columns].copy(), covariances.copy())
+
+
+@kernel
+def whitener(covariance: np.ndarray) -> np.ndarray:
+    """The inverse of the lower Cholesky factor; it holds NaN if the matrix is not positive definite."""
+    d = len(covariance)
+    factor, inverse = np.zeros((d, d)), np.zeros((d, d))
+    for i in range(d):
+        for j in range(i + 1):
+            rest = 0.5 * (covariance[i, j] + covariance[j, i])
+            for m in range(j):
+                rest -= factor[i, m] * factor[j, m]
+            factor[i, j] = math.sqrt(rest) if i == j else rest / factor[j, j]
+        inverse[i, i] = 1 / factor[i, i]
+        for j in range(i):
+            for m in range(j, i):
+                inverse[i, j] -= factor[i, m] * inverse[m, j] * inverse[i, i]
+    return inverse
+
+
+@kernel
+def precision_of(covariance: np.ndarray) -> tuple[np.ndarray, float]:
+    """The inverse of a covariance matrix, and the logarithm of that inverse's determinant."""
+    d = len(covariance)
+    white, precision, log_determinant = whitener(covariance), np.zeros((d, d)), 0.0
+    for m in range(d):
+        log_determinant += 2 * math.log(white[m, m])
+        for i in range(m + 1):
+            for j in range(m + 1):
+                precision[i, j] += white[m, i] * white[m, j]
+    return precision, log_determinant
+
+
+@kernel
+def add_sandwich(total: np.ndarray, factor: float, bread: np.ndarray, filling: np.ndarray) -> None:
+    """Add factor * bread @ filling @ bread to `total`."""
+    d = len(total)
+    for i in range(d):
+        for m in range(d):
+            half = 0.0
+            for j in range(d):
+                half += bread[i, j] * filling[j, m]
+            for j in range(d):
+                total[i, j] += factor * half * bread[m, j]
+
+
+@kernel
+def mixture_logpdf(
+    z: np.ndarray, weights: np.ndarray, means: np.ndarray, covariances: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """The log-density log ψ(z) of each point, and each component's share of it, (K, points)."""
+    (d, n), components = z.shape, len(weights)
+    logpdf, shares = np.empty(n), np.empty((components, n))
+    work = np.empty(_CHUNK)
+    for k in range(components):
+        white = whitener(covariances[k])
+        constant = math.log(weights[k]) - 0.5 * d * math.log(2 * math.pi)
+        for a in range(d):
+            constant += math.log(white[a, a])
+        for start in range(0, n, _CHUNK):
+            out = shares[k, start : start + _CHUNK]
+            out[:] = constant
+            for a in range(d):
+                work[:] = 0.0
+                for b in range(a + 1):
+                    column, factor, mean = z[b, start : start + _CHUNK], white[a, b], means[k, b]
+                    for i in range(len(out)):
+                        work[i] += factor * (column[i] - mean)
+                for i in range(len(out)):
+                    out[i] -= 0.5 * work[i] * work[i]
+    for i in range(n):
+        top, total = shares[0, i], 0.0
+        for k in range(1, components):
+            top = max(top, shares[k, i])
+        for k in range(components):
+            shares[k, i] = math.exp(max(shares[k, i] - top, -300.0))  # the floor keeps subnormals out
+            total += shares[k, i]
+        logpdf[i] = top + math.log(total)
+        total = 1 / total
+        for k in range(components):
+            shares[k, i] *= total
+    return logpdf, shares
+
+
+@kernel
+def moments(
+    z: np.ndarray, shares: np.ndarray, mass: np.ndarray, means: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Each component's sums of 1, z - mean and its outer product, weighted by shares * mass."""
+    (d, n), components = z.shape, len(means)
+    zeroth, first, second = np.zeros(components), np.zeros((components, d)), np.zeros((components, d, d))
+    work = np.empty(_CHUNK)
+    for start in range(0, n, _CHUNK):
+        held = mass[start : start + _CHUNK]
+        for k in range(components):
+            share, total = shares[k, start : start + _CHUNK], 0.0
+            for i in range(len(held)):
+                total += share[i] * held[i]
+            zeroth[k] += total
+            for a in range(d):
+                column, mean, total = z[a, start : start + _CHUNK], means[k, a], 0.0
+                for i in range(len(held)):
+                    work[i] = share[i] * held[i] * (column[i] - mean)
+                    total += work[i]
+                first[k, a] += total
+                for b in range(a + 1):
+                    column, mean, total = z[b, start : start + _CHUNK], means[k, b], 0.0
+                    for i in range(len(held)):
+                        total += work[i] * (column[i] - mean)
+                    second[k, a, b] += total
+                    second[k, b, a] = second[k, a, b]
+    return zeroth, first, second
+
+
+@kernel
+def mixture_pullback(
+    z: np.ndarray,
+    shares: np.ndarray,
+    mass: np.ndarray,
+    weights: np.ndarray,
+    means: np.ndarray,
+    covariances: np.ndarray,
+) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+    """The gradient of sum(mass * log ψ(z)) in z, the weights (along the simplex), means and covariances."""
+    (d, n), components = z.shape, len(weights)
+    zeroth, first, second = moments(z, shares, mass, means)
+    d_z, d_weights = np.zeros((d, n)), np.zeros(components)
+    d_means, d_covariances = np.zeros((components, d)), np.zeros((components, d, d))
+    work = np.empty(_CHUNK)
+    for k in range(components):
+        precision, _ = precision_of(covariances[k])
+        d_weights[k] += zeroth[k] / weights[k]
+        for other in range(components):
+            d_weights[other] -= zeroth[k]
+        add_sandwich(d_covariances[k], 0.5, precision, second[k])
+        for a in range(d):
+            for b in range(d):
+                d_means[k, a] += precision[a, b] * first[k, b]
+                d_covariances[k, a, b] -= 0.5 * zeroth[k] * precision[a, b]
+        for start in range(0, n, _CHUNK):
+            held, share = mass[start : start + _CHUNK], shares[k, start : start + _CHUNK]
+            for b in range(d):
+                column, mean = z[b, start : start + _CHUNK], means[k, b]
+                for i in range(len(held)):
+                    work[i] = share[i] * held[i] * (column[i] - mean)
+                for a in range(d):
+                    out, factor = d_z[a, start : start + _CHUNK], precision[a, b]
+                    for i in range(len(held)):
+                        out[i] -= factor * work[i]
+    return d_z, d_weights, d_means, d_covariances
