@@ -1,0 +1,217 @@
+"""The search for each outline's start, direction and rough warp, against a template learnt from the set.
+
+Its result is the fixed times t of equation 3, which the model's smooth warps then refine.
+"""
+
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+from scipy import fft
+
+from bayes_contour import parallel
+from bayes_contour.contour import tracing
+from bayes_contour.contour.matching import match
+from bayes_contour.contour.tracing import Floats, Points, Trace, along, blur, carry, even
+
+COARSE, FINE = 80, 320  # segments: to compare candidates, and to place the winner
+CANDIDATES = 4
+TEMPLATE_OUTLINES = 100
+BEND_SCALE, BEND_WEIGHT, POSITION_WEIGHT = 0.01, 1.5, 0.25
+CLOSE_CALL = 1.1  # a runner-up that costs less than this times the winner makes the choice ambiguous
+BETTER_MIRRORED = 0.6
+
+
+@dataclass(frozen=True)
+class Template:
+    """Mean features along the reference time, and how outlines are to be placed against them."""
+
+    coarse: Points
+    fine: Points
+    closed: bool
+    mirror: bool  # whether outlines may be reflected
+    elastic: bool  # whether the times are the match itself, or arc length from the matched start
+    published: bool  # whether arc length and size are the paper's
+    # The search runs in a standard orientation. These two turn its results to that of most of the input.
+    reverse: bool = False
+    reflect: bool = False
+
+
+@dataclass(frozen=True)
+class Placed:
+    """An outline that runs with the reference time, and the time of each of its distinct points."""
+
+    trace: Trace
+    times: Floats
+    ambiguous: bool
+    maybe_mirrored: bool
+
+
+class Match(NamedTuple):
+    cost: float
+    reverse: bool
+    reflect: bool
+    places: Floats  # the outline's arc length at each of the template's nodes
+    turn: complex
+
+
+def features(outline: Trace, count: int, closed: bool) -> Points:
+    """Unit tangent, its rate of change and position, (3, count), at even steps along the smoothed outline."""
+    nodes = along(even(count + 1, False), outline.smooth_arc, outline.smooth, closed)
+    tangent = np.exp(1j * np.angle(np.diff(nodes)))
+    soft = blur(tangent, BEND_SCALE * count, closed)
+    bend = (np.roll(soft, -1) - np.roll(soft, 1) if closed else 2 * np.gradient(soft)) * BEND_SCALE * count
+    return np.array([tangent, BEND_WEIGHT * bend, POSITION_WEIGHT * (nodes[1:] + nodes[:-1]) / 2])
+
+
+def _oriented(values: Points, reverse: bool, reflect: bool) -> Points:
+    values = values[:, ::-1] * np.array([[-1], [1], [1]]) if reverse else values
+    return values.conj() if reflect else values
+
+
+def _orientations(outline: Trace, closed: bool, reflect: bool) -> list[tuple[bool, bool]]:
+    """(reverse, reflect) pairs to try. A closed outline's area gives its direction, unless it has none."""
+    if closed and abs(tracing.signed_area(outline.smooth)) > 0.05:
+        return [(reflect, reflect)]
+    return [(False, reflect), (True, reflect)]
+
+
+def _overlaps(template: Points, values: Points, closed: bool) -> Points:
+    """The inner product of the two for each start of `values`. Its phase is the best rotation."""
+    if closed:
+        return fft.ifft(fft.fft(values) * fft.fft(template).conj()).sum(axis=-2).conj()
+    return (template * values.conj()).sum(axis=(-2, -1))[..., None]
+
+
+def _refine(template: Points, values: Points, guess: Match, closed: bool) -> Match:
+    count = template.shape[1]
+    shift = round((guess.places.mean() - 0.5) * count) if closed else 0
+    oriented = _oriented(values, guess.reverse, guess.reflect)
+    cost, places, turn = match(template, oriented, shift, complex(guess.turn), closed)
+    return Match(cost, guess.reverse, guess.reflect, places / count, turn)
+
+
+def _candidates(template: Points, outline: Trace, values: Points, closed: bool, reflect: bool) -> list[Match]:
+    """Elastic matches from the highest peaks of the rigid overlap."""
+    guesses = []
+    for orientation in _orientations(outline, closed, reflect):
+        overlaps = _overlaps(template, _oriented(values, *orientation), closed)
+        height = abs(overlaps)
+        for k in np.flatnonzero((height >= np.roll(height, 1)) & (height >= np.roll(height, -1))):
+            turn = np.exp(1j * np.angle(overlaps[k]))
+            guesses.append(Match(-height[k], *orientation, np.array([k / COARSE + 0.5]), turn))
+    guesses = sorted(guesses, key=lambda guess: guess.cost)[:CANDIDATES]
+    first = [_refine(template, values, guess, closed) for guess in guesses]
+    least = min(found.cost for found in first)
+    return [_refine(template, values, found, closed) for found in first if found.cost <= 2 * least]
+
+
+def _cheapest(matches: list[Match]) -> Match:
+    """The first of those that tie, as a symmetric outline's do but for rounding."""
+    least = min(found.cost for found in matches)
+    return next(found for found in matches if found.cost <= least * (1 + 1e-4) + 1e-7)
+
+
+def _differ(a: Match, b: Match) -> bool:
+    apart = abs((a.places.mean() - b.places.mean() + 0.5) % 1 - 0.5)
+    return (a.reverse, a.reflect) != (b.reverse, b.reflect) or apart > 0.1
+
+
+def _smoothed(places: Floats, sd: float, closed: bool) -> Floats:
+    nodes = even(len(places), False)
+    if not closed:
+        return blur(places, sd, closed)
+    offsets = blur((places - nodes)[:-1], sd, closed)
+    return nodes + np.append(offsets, offsets[0])
+
+
+def _mean_features(values: list[Points], matches: list[Match], closed: bool) -> Points:
+    """Average the matched features, at reference times that follow the outlines' mean arc length."""
+    count = values[0].shape[1]
+    nodes = even(count + 1, False)
+    places = np.array([_smoothed(found.places, 1, closed) for found in matches])
+    mean = places.mean(axis=0) - (places.mean() - 0.5) * closed
+    end = -1 if closed else None
+    middles = (nodes[1:] + nodes[:-1]) / 2
+    total, weights = np.zeros_like(values[0]), np.zeros(count)
+    for own, found, place in zip(values, matches, places, strict=True):
+        arc = carry(nodes, mean[:end], place[:end], closed)
+        weight = np.sqrt(abs(np.diff(arc)))
+        rows = _oriented(own, found.reverse, found.reflect)
+        at = (arc[1:] + arc[:-1]) / 2
+        total += weight * found.turn * np.array([along(at, middles, row, closed) for row in rows])
+        weights += weight
+    return total / weights
+
+
+def _best(template: Points, outline: Trace, values: Points, closed: bool, mirror: bool) -> Match:
+    sides = (False, True)[: 1 + mirror]
+    return _cheapest([m for side in sides for m in _candidates(template, outline, values, closed, side)])
+
+
+def _medoid(values: Points, closed: bool, mirror: bool) -> Points:
+    """The outline nearest to all the others under rigid matching."""
+    orientations = [(False, False), (True, False), (True, True), (False, True)][: 2 + 2 * mirror]
+    others = np.array([[_oriented(own, *orientation) for own in values] for orientation in orientations])
+    overlap = [abs(_overlaps(own, others, closed)).max(axis=(0, 2)).mean() for own in values]
+    distance = (abs(values) ** 2).sum(axis=(1, 2)) - 2 * np.array(overlap)
+    return values[distance.argmin()]
+
+
+def representatives(outlines: list[Trace], count: int, rng: np.random.Generator) -> list[Trace]:
+    """At most `count` of the outlines, in a way that depends on their shapes and not on their order."""
+    ranked = sorted(outlines, key=lambda outline: abs(np.diff(outline.smooth)).sum())
+    return [ranked[n] for n in np.sort(rng.permutation(len(ranked))[:count])]
+
+
+def learn_template(outlines: list[Trace], rules: Template, seed: int, n_jobs: int | None) -> Template:
+    """Fill in the features of `rules`, by matching and averaging in turn."""
+    closed, mirror = rules.closed, rules.mirror
+    outlines = representatives(outlines, TEMPLATE_OUTLINES, np.random.default_rng(seed))
+    coarse = [features(outline, COARSE, closed) for outline in outlines]
+    template = _medoid(np.array(coarse[:: 1 + len(coarse) // 40]), closed, mirror)
+    for _ in range(3):
+        matches = [_best(template, *pair, closed, mirror) for pair in zip(outlines, coarse, strict=True)]
+        template = _mean_features(coarse, matches, closed)
+    rules = replace(rules, coarse=template)
+    if rules.elastic:
+        fine = [features(outline, FINE, closed) for outline in outlines]
+        for _ in range(2):
+            template = _mean_features(fine, matches, closed)
+            tasks = [(template, *pair, closed) for pair in zip(fine, matches, strict=True)]
+            matches = parallel.run(_refine, tasks, n_jobs)
+        rules = replace(rules, fine=_mean_features(fine, matches, closed))
+    backwards = [o.backwards != m.reverse for o, m in zip(outlines, matches, strict=True)]
+    reflect = np.mean([found.reflect for found in matches]) > 0.5
+    return replace(rules, reverse=bool(np.mean(backwards) > 0.5), reflect=bool(reflect))
+
+
+def place(outline: Trace, template: Template) -> Placed:
+    """Orient one outline and give its points their times."""
+    closed = template.closed
+    values = features(outline, COARSE, closed)
+    plain, mirrored = (_candidates(template.coarse, outline, values, closed, side) for side in (False, True))
+    allowed = plain + mirrored if template.mirror else plain
+    best = _cheapest(allowed)
+    ambiguous = any(_differ(best, other) and other.cost <= CLOSE_CALL * best.cost for other in allowed)
+    maybe_mirrored = not template.mirror and _cheapest(mirrored).cost < BETTER_MIRRORED * best.cost
+
+    if template.elastic:
+        best = _refine(template.fine, features(outline, FINE, closed), best, closed)
+    if template.published:
+        outline = tracing.as_published(outline, closed)
+    outline = tracing.reverse(outline) if best.reverse else outline
+    outline = tracing.reflect(outline) if best.reflect != template.reflect else outline
+    if template.elastic:
+        places = _smoothed(best.places, max(1.0, FINE * outline.blur), closed)
+        end = -1 if closed else None
+        times = carry(outline.arc, places[:end], even(FINE + 1, False)[:end], closed)
+    else:
+        times = outline.arc - (best.places.mean() - 0.5) * closed
+    if template.reverse:
+        outline, times = tracing.reverse(outline), 1 - times[::-1]
+    return Placed(outline, times, ambiguous, bool(maybe_mirrored))
+
+
+def place_all(outlines: list[Trace], template: Template) -> list[Placed]:
+    return [place(outline, template) for outline in outlines]

@@ -1,0 +1,67 @@
+"""Where a fit starts (section 5 of the paper)."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from bayes_contour.contour import bases
+from bayes_contour.contour.kernels import LAG
+from bayes_contour.contour.model import NOISE_FLOOR, POSE, Fit, Model, Observed, batches
+from bayes_contour.contour.outline_fit import procrustes, residuals_at
+from bayes_contour.contour.tracing import Floats, as_complex, as_xy
+from bayes_contour.errors import InputError
+
+
+def own_curves(model: Model, observed: Observed) -> tuple[Floats, Floats]:
+    """A curve through each outline, (N, K, 2), after generalised Procrustes matching, and the poses (N, 3)."""
+    coefficients = []
+    for part in batches(len(observed.counts)):
+        data = observed.take(part)
+        design = bases.evaluate(model.curve_table, data.times.ravel(), model.closed).reshape(
+            *data.times.shape, -1
+        )
+        design *= data.mask[..., None]
+        gram = design.mT @ design
+        ridge = 1e-3 * np.einsum("nkk->n", gram)[:, None, None] * model.penalty / model.penalty.trace()
+        coefficients.append(np.linalg.solve(gram + ridge, design.mT @ data.points))
+    curves = np.concatenate(coefficients)
+    drawn = model.drawing @ curves
+    mean = drawn[0] - drawn[0].mean(axis=0)
+    for _ in range(5):
+        poses = procrustes(drawn, mean[None], np.ones(drawn.shape[:2]))
+        turn, move = np.exp(1j * poses[:, :1]), as_complex(poses[:, None, 1:])
+        mean = as_xy((turn * as_complex(drawn) + move).mean(axis=0))
+    if (turn * as_complex(drawn) + move).std(axis=0).max() < 1e-6:
+        raise InputError("All the outlines have the same shape, so there is no variation to model.")
+    constant = np.linalg.lstsq(model.drawing, np.ones(len(mean)))[0]
+    return as_xy(turn * as_complex(curves) + move * constant), poses
+
+
+def principal_components(curves: Floats, count: int) -> tuple[Floats, Floats]:
+    """PCA of the coefficients: μ beside W, (K, 2, 1 + count), and scores of unit variance."""
+    mean = curves.mean(axis=0)
+    left, values, right = np.linalg.svd((curves - mean).reshape(len(curves), -1), full_matrices=False)
+    modes = (right[:count].T * values[:count]).reshape(*mean.shape, count) / np.sqrt(len(curves))
+    return np.concatenate([mean[..., None], modes], axis=-1), left[:, :count] * np.sqrt(len(curves))
+
+
+def initial_fit(model: Model, observed: Observed, curves: Floats, poses: Floats, features: Floats) -> Fit:
+    """The given curves and poses with identity warps, and the noise that they leave at the given `features`."""
+    fit = Fit(curves, np.hstack([np.zeros((len(poses), model.n_warp + POSE - 3)), poses]), 1.0, 0.0)
+    squares = products = 0.0
+    for part in batches(len(poses)):
+        residuals = residuals_at(model, observed.take(part), fit.take(part), features[part])
+        squares += (residuals**2).sum()
+        products += (residuals[:, 1:] * residuals[:, :-1]).sum()
+    correlation = np.clip(products / squares, 0.01, 1) ** (LAG * observed.counts.mean())
+    return replace(
+        fit,
+        noise_sd=max(np.sqrt(squares / (2 * observed.counts.sum())), NOISE_FLOOR),
+        correlation=0.0 if model.published else float(np.clip(correlation, 0.02, 0.9)),
+    )
+
+
+def linear_fit(model: Model, observed: Observed, curves: Floats, poses: Floats) -> Fit:
+    """PCM's start, from the results of `own_curves`."""
+    components, scores = principal_components(curves, model.latent.dimensions)
+    return initial_fit(model, observed, components, poses, model.latent.features(scores))
