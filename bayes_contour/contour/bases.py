@@ -51,7 +51,7 @@ def table(name: str, size: int, closed: bool) -> Floats:
 
 def whitened(basis: Floats) -> Floats:
     """The same span, with coefficients that are as well scaled as a B-spline's."""
-    if basis.shape[0] == basis.shape[1]:
+    if len(basis) != FINE_SPLINE:
         return basis
     return np.ascontiguousarray(np.linalg.qr(basis)[0] * np.sqrt(basis.shape[0] / basis.shape[1]))
 

@@ -149,13 +149,32 @@ def _best(template: Points, outline: Trace, values: Points, closed: bool, mirror
     return _cheapest([m for side in sides for m in _candidates(template, outline, values, closed, side)])
 
 
-def _medoid(values: Points, closed: bool, mirror: bool) -> Points:
-    """The outline nearest to all the others under rigid matching."""
-    orientations = [(False, False), (True, False), (True, True), (False, True)][: 2 + 2 * mirror]
-    others = np.array([[_oriented(own, *orientation) for own in values] for orientation in orientations])
-    overlap = [abs(_overlaps(own, others, closed)).max(axis=(0, 2)).mean() for own in values]
-    distance = (abs(values) ** 2).sum(axis=(1, 2)) - 2 * np.array(overlap)
-    return values[distance.argmin()]
+def _chained(outlines: list[Trace], values: list[Points], closed: bool, mirror: bool) -> tuple[Points, list[Match]]:
+    """Align outlines rigidly, each to its nearest neighbour (Prim's spanning tree). Also returns a central one.
+
+    Neighbours agree on which end is which even where a single template would not, as when a limb swings.
+    """
+    sides = (False, True)[: 1 + mirror]
+    options = [(n, *way) for n, one in enumerate(outlines) for side in sides for way in _orientations(one, closed, side)]
+    owners = np.array([option[0] for option in options])
+    oriented = np.array([_oriented(values[n], reverse, reflect) for n, reverse, reflect in options])
+    norms = (abs(oriented) ** 2).sum(axis=(1, 2))
+    nearest, shifts, turns = np.full(len(options), np.inf), np.zeros(len(options), int), np.ones(len(options), complex)
+    aligned, matches, k = np.zeros((len(values), *values[0].shape), complex), {}, 0
+    for _ in values:
+        n = owners[k]
+        aligned[n] = turns[k] * np.roll(oriented[k], -shifts[k], axis=1)
+        matches[n] = Match(0, *options[k][1:], np.array([shifts[k] / COARSE + 0.5]), turns[k])
+        overlaps = _overlaps(aligned[n], oriented, closed)
+        best = abs(overlaps).argmax(axis=1)
+        overlaps = overlaps[np.arange(len(options)), best]
+        distances = norms + norms[k] - 2 * abs(overlaps)
+        closer = distances < nearest
+        nearest[closer], shifts[closer] = distances[closer], best[closer]
+        turns[closer] = np.exp(1j * np.angle(overlaps[closer]))
+        k = np.where(np.isin(owners, list(matches)), np.inf, nearest).argmin()
+    central = (abs(aligned - aligned.mean(axis=0)) ** 2).sum(axis=(1, 2)).argmin()
+    return aligned[central], [matches[n] for n in range(len(values))]
 
 
 def representatives(outlines: list[Trace], count: int, rng: np.random.Generator) -> list[Trace]:
@@ -169,8 +188,11 @@ def learn_template(outlines: list[Trace], rules: Template, seed: int, n_jobs: in
     closed, mirror = rules.closed, rules.mirror
     outlines = representatives(outlines, TEMPLATE_OUTLINES, np.random.default_rng(seed))
     coarse = [features(outline, COARSE, closed) for outline in outlines]
-    template = _medoid(np.array(coarse[:: 1 + len(coarse) // 40]), closed, mirror)
-    for _ in range(3):
+    template, matches = _chained(outlines, coarse, closed, mirror)
+    for _ in range(2):
+        matches = [_refine(template, *pair, closed) for pair in zip(coarse, matches, strict=True)]
+        template = _mean_features(coarse, matches, closed)
+    for _ in range(2):
         matches = [_best(template, *pair, closed, mirror) for pair in zip(outlines, coarse, strict=True)]
         template = _mean_features(coarse, matches, closed)
     rules = replace(rules, coarse=template)

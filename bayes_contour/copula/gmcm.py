@@ -245,8 +245,10 @@ class GMCM(DensityMixin, BaseEstimator):
     ) -> "xr.DataTree":
         """Draw from the posterior by NUTS, with the marginals unknown, starting from this fit.
 
-        It holds `weights`, `means`, `covariances`, `correlations` and `cluster_probability`
-        (row, component), with components in this fit's order, and a log-likelihood for each training row.
+        The `posterior` group holds `weights`, `means`, `covariances` and `correlations`, with the components
+        in this fit's order. The `clusters` group holds the posterior mean and standard deviation of each
+        training row's cluster probabilities: `probability` and `probability_sd`, (row, component).
+        `log_likelihood` has one value for each training row. The prior is used whatever `prior` says.
         """
         from bayes_contour.bayes.copula_posterior import sample_copula
 

@@ -1,0 +1,5 @@
+import sys
+
+from bayes_contour.cli import main
+
+sys.exit(main())

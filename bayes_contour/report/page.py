@@ -1,0 +1,109 @@
+"""A report: sections of text, figures and tables, written as one HTML file that needs no other."""
+
+from base64 import b64encode
+from dataclasses import dataclass, field
+from io import BytesIO
+from pathlib import Path
+from typing import Any
+
+import matplotlib.pyplot as plt
+import numpy as np
+import pandas as pd
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from matplotlib.axes import Axes
+from PIL import Image
+
+from bayes_contour import __version__
+
+MOST_TABLE_ROWS = 66
+_REFERENCES = {
+    "Abril-Pla": "Abril-Pla, O. et al. (2023). PyMC: a modern, and comprehensive probabilistic programming "
+    "framework in Python. PeerJ Computer Science 9, e1516.",
+    "Drake": "Drake, A. G. and Klingenberg, C. P. (2008). The pace of morphological change: historical "
+    "transformation of skull shape in St Bernard dogs. Proceedings of the Royal Society B 275, 71–76.",
+    "Goodall": "Goodall, C. (1991). Procrustes methods in the statistical analysis of shape. Journal of the "
+    "Royal Statistical Society B 53, 285–339.",
+    "McNeill": "McNeill, G. and Vijayakumar, S. (2007). Linear and nonlinear generative probabilistic class "
+    "models for shape contours. Proceedings of the 24th International Conference on Machine Learning.",
+    "Srivastava": "Srivastava, A., Klassen, E., Joshi, S. H. and Jermyn, I. H. (2011). Shape analysis of "
+    "elastic curves in Euclidean spaces. IEEE Transactions on Pattern Analysis and Machine Intelligence "
+    "33, 1415–1428.",
+    "Tewari": "Tewari, A., Shashanka, M. and Giering, M. J. (2011). Gaussian mixture copula model. Poster at "
+    "the NIPS workshop Copulas in Machine Learning.",
+}
+
+
+@dataclass
+class Section:
+    title: str
+    blocks: list[dict[str, Any]] = field(default_factory=list)
+
+
+@dataclass
+class Page:
+    """Each method adds to the last section. Figures are also saved, under `folder`/figures."""
+
+    folder: Path
+    title: str
+    sections: list[Section] = field(default_factory=list)
+
+    def section(self, title: str) -> None:
+        self.sections.append(Section(title))
+
+    def add(self, kind: str, **content: Any) -> None:
+        self.sections[-1].blocks.append({"kind": kind, **content})
+
+    def text(self, text: str) -> None:
+        self.add("text", text=text)
+
+    def references(self, first_authors: list[str]) -> None:
+        self.add("list", entries=[_REFERENCES[author] for author in sorted(first_authors)])
+
+    def figure(self, name: str, ax: Axes, caption: str) -> None:
+        """Save the figure that `ax` is in, and close it."""
+        figure: Any = ax.figure
+        path = self.folder / "figures" / f"{name}.svg"
+        path.parent.mkdir(exist_ok=True)
+        # Text stays text, so the viewer's fonts supply any letter that matplotlib's lacks.
+        with plt.rc_context({"svg.fonttype": "none", "svg.hashsalt": name}):
+            figure.savefig(path, dpi=200, bbox_inches="tight", metadata={"Date": None, "Creator": None})
+        plt.close(figure)
+        self._embed(path.read_bytes(), "svg+xml", f"{caption} (figures/{name}.svg)")
+
+    def picture(self, pixels: np.ndarray, caption: str) -> None:
+        image, file = Image.fromarray(pixels), BytesIO()
+        image.thumbnail((640, 640))
+        image.save(file, "png")
+        self._embed(file.getvalue(), "png", caption)
+
+    def _embed(self, content: bytes, kind: str, caption: str) -> None:
+        self.add("figure", source=f"data:image/{kind};base64,{b64encode(content).decode()}", caption=caption)
+
+    def table(self, table: pd.DataFrame, caption: str) -> None:
+        if len(table) > MOST_TABLE_ROWS:
+            caption += f" These are the first {MOST_TABLE_ROWS} of {len(table):,} rows."
+        rows = [
+            [_cell(value) for value in row] for row in table.head(MOST_TABLE_ROWS).itertuples(index=False)
+        ]
+        numeric = [pd.api.types.is_numeric_dtype(dtype) for dtype in table.dtypes]
+        self.add("table", caption=caption, columns=list(table.columns), rows=rows, numeric=numeric)
+
+    def write(self, name: str, facts: list[str], cautions: list[str]) -> None:
+        """Write the page, headed by what the command printed."""
+        environment = Environment(
+            loader=PackageLoader(__package__, "."),
+            autoescape=True,
+            undefined=StrictUndefined,
+            trim_blocks=True,
+            lstrip_blocks=True,
+        )
+        html = environment.get_template("page.html").render(
+            page=self, facts=facts, cautions=cautions, version=__version__
+        )
+        (self.folder / name).write_text(html, encoding="utf-8")
+
+
+def _cell(value: object) -> str:
+    if isinstance(value, float | np.floating):
+        return "" if np.isnan(value) else f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.3g}"
+    return str(value)

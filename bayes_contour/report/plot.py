@@ -1,0 +1,44 @@
+"""Every figure of the reports. Each draws on `ax`, or on a new figure, and returns the axes."""
+
+from bayes_contour.report.analysis_figures import confusion, group_means, shape_against_size
+from bayes_contour.report.copula_figures import bic, density, pairs, segments
+from bayes_contour.report.posterior_figures import (
+    cluster_probabilities,
+    correspondence_intervals,
+    mean_band,
+    mode_bands,
+    score_intervals,
+)
+from bayes_contour.report.shape_figures import (
+    correspondences,
+    mean,
+    modes,
+    scores,
+    specimens,
+    trace,
+    variance,
+    warps,
+)
+
+__all__ = [
+    "bic",
+    "cluster_probabilities",
+    "confusion",
+    "correspondence_intervals",
+    "correspondences",
+    "density",
+    "group_means",
+    "mean",
+    "mean_band",
+    "mode_bands",
+    "modes",
+    "pairs",
+    "score_intervals",
+    "scores",
+    "segments",
+    "shape_against_size",
+    "specimens",
+    "trace",
+    "variance",
+    "warps",
+]

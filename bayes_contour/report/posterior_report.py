@@ -1,0 +1,53 @@
+"""The report's section on a posterior."""
+
+from typing import Any
+
+import pandas as pd
+
+from bayes_contour.report import posterior_figures as figures
+from bayes_contour.report.page import Page
+
+
+def add_posterior(page: Page, model: Any, posterior: Any, comparison: pd.DataFrame) -> None:
+    page.section("Posterior")
+    if hasattr(model, "weights_"):
+        page.figure(
+            "cluster_probabilities",
+            figures.cluster_probabilities(model, posterior),
+            "Each row's probability of being in its cluster. Below the diagonal the point fit is too sure of it.",
+        )
+    else:
+        _add_contour_figures(page, model, posterior)
+    page.table(_few_of_each(comparison), "The point fit beside the posterior; compare_map.csv has every row.")
+
+
+def _add_contour_figures(page: Page, model: Any, posterior: Any) -> None:
+    page.text(
+        "The intervals allow for uncertainty in the curves, scores, warps, poses and noise. They take as given "
+        "the number of components, and each outline's start point, direction and rough correspondence."
+    )
+    page.figure(
+        "mean_band",
+        figures.mean_band(model, posterior),
+        "The population's mean outline. The band has a 90% probability of holding it at each point, though not "
+        "at all points at once.",
+    )
+    if hasattr(model, "modes_"):
+        page.figure(
+            "mode_bands",
+            figures.mode_bands(model, posterior),
+            "90% bands for the first modes, with the point fit dashed.",
+        )
+    for k in range(min(model.n_components_, 2)):
+        ax = figures.score_intervals(model, posterior, component=k)
+        page.figure(f"score_intervals_{k + 1}", ax, f"Each specimen's score z{k + 1}.")
+    page.figure(
+        "correspondence_intervals",
+        figures.correspondence_intervals(model, posterior),
+        "The specimens whose correspondence is least certain. Each coloured stretch is a 90% interval for where "
+        "one point of the mean falls; the figure is their mean length, as a share of the outline's.",
+    )
+
+
+def _few_of_each(comparison: pd.DataFrame) -> pd.DataFrame:
+    return comparison

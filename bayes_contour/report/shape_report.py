@@ -1,0 +1,193 @@
+"""The sections of a shape model's report."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from bayes_contour import __version__
+from bayes_contour.analysis import Classification, GroupTest, SizeTest
+from bayes_contour.report import analysis_figures, shape_figures, sheet
+from bayes_contour.report.page import Page
+from bayes_contour.report.shape_figures import MOST_OUTLINES
+from bayes_contour.report.words import (
+    classification_sentence,
+    count,
+    group_sentence,
+    sampling_sentence,
+    size_sentence,
+)
+
+
+@dataclass
+class Findings:
+    """The analyses that were run beside the fit."""
+
+    groups: list[str | None] | None
+    column: str
+    test: GroupTest | None = None
+    classification: Classification | None = None
+    size: SizeTest | None = None
+
+
+def add_model(page: Page, model: Any, findings: Findings) -> None:
+    total = len(model.outlines_)
+    shown = "the specimens" if total <= MOST_OUTLINES else f"{MOST_OUTLINES} of the {total:,} specimens"
+    page.section("Mean and variation")
+    caption = f"The mean outline, over {shown} with position, rotation and size removed. The dot is reference time 0."
+    page.figure("mean", shape_figures.mean(model), caption)
+    _add_variation(page, model)
+
+    page.section("Scores")
+    caption = "Each specimen drawn at its scores."
+    if total > MOST_OUTLINES:
+        caption = "Each dot is a specimen, and a well-spread few are drawn at their scores."
+    if hasattr(model, "modes_"):
+        caption += " Every mode's scores are scaled to unit variance, whatever its share."
+    page.figure("scores", shape_figures.scores(model, groups=findings.groups), caption)
+    if model.n_components_ >= 3:
+        pair = (2, 3) if model.n_components_ > 3 else (0, 2)
+        ax = shape_figures.scores(model, groups=findings.groups, components=pair)
+        page.figure("scores_next", ax, f"The same for modes {pair[0] + 1} and {pair[1] + 1}.")
+
+    _add_groups(page, model, findings)
+    if findings.size:
+        page.section("Shape against size")
+        page.text(
+            size_sentence(findings.size) + " This means something only if all sizes are in one real unit."
+        )
+        page.figure(
+            "shape_against_size",
+            analysis_figures.shape_against_size(findings.size, groups=findings.groups),
+            "Each shape's position along the direction that changes most with size. That direction is chosen to "
+            "follow size, so the points slope upward even by chance: judge by R² and p.",
+        )
+
+    page.section("Correspondence")
+    page.figure(
+        "correspondences",
+        shape_figures.correspondences(model),
+        "Points of one colour are matched to each other. Check that each dot lies on the same feature throughout.",
+    )
+    page.figure(
+        "warps",
+        shape_figures.warps(model),
+        f"The learnt matching of {shown}. The dashed diagonal is what equal spacing along the outline would give.",
+    )
+    page.figure("trace", shape_figures.trace(model), "The objective after each round of the fit.")
+
+
+def _add_variation(page: Page, model: Any) -> None:
+    if not hasattr(model, "modes_"):
+        caption = "Outlines that the model generates across the range of the scores, over the mean in grey."
+        page.figure("modes", shape_figures.modes(model), caption)
+        return
+    which = "Each mode" if model.n_components_ <= 5 else f"The first 5 of the {model.n_components_} modes"
+    caption = f"{which}, from −2 to +2 standard deviations, over the mean in grey."
+    page.figure("modes", shape_figures.modes(model), caption)
+    page.figure(
+        "variance", shape_figures.variance(model), "The variance by mode. What is short of 100% is noise."
+    )
+
+
+def _add_groups(page: Page, model: Any, findings: Findings) -> None:
+    if findings.test is None:
+        return
+    page.section("Groups")
+    page.text(
+        f"{group_sentence(findings.test, findings.column)} The test takes specimens to be independent, so give it "
+        "one outline of each individual. Its p is too small if a small group varies more than the large ones."
+    )
+    ax = analysis_figures.group_means(findings.test, closed=model.closed_)
+    page.figure("group_means", ax, "The mean outline of each group, with its number of specimens.")
+    if len(findings.test.pairs) > 1:
+        names = ["Group", "Against", "Distance", "R²", "p", "p (Holm)"]
+        page.table(
+            findings.test.pairs.set_axis(names, axis=1),
+            "Each pair of groups. The distance is the root mean square between their means, as a fraction of size. "
+            "Holm's p allows for the number of pairs.",
+        )
+    if findings.classification:
+        result = findings.classification
+        page.text(
+            f"{classification_sentence(result)} The mean of the groups' own rates is {result.balanced_accuracy:.1%}."
+        )
+        page.figure(
+            "confusion", analysis_figures.confusion(result), "Cross-validated predictions, in specimens."
+        )
+
+
+def add_specimens(page: Page, model: Any, notes: list[str]) -> None:
+    page.section("Specimens")
+    page.figure("specimens", shape_figures.specimens(model, count=12), "The specimens that fit worst.")
+    sheet.add_sheet(page, sheet.cards(model.outlines_, model.alignment_, notes, model.closed_))
+
+
+def add_methods(
+    page: Page, model: Any, paper: bool, findings: Findings, sampling: tuple[int, int] | None
+) -> None:
+    page.section("Methods")
+    page.text(" ".join(_methods(model, paper, findings, sampling)))
+    cited = (
+        ["McNeill"]
+        + ["Srivastava"] * (not paper)
+        + ["Goodall"] * bool(findings.test)
+        + ["Drake"] * bool(findings.size)
+    )
+    page.references(cited + ["Abril-Pla"] * bool(sampling))
+
+
+def _methods(model: Any, paper: bool, findings: Findings, sampling: tuple[int, int] | None) -> list[str]:
+    linear = hasattr(model, "modes_")
+    name = "probabilistic contour model (PCM" if linear else "nonlinear probabilistic contour model (NPCM"
+    sentences = [
+        f"We analysed {len(model.outlines_):,} {'closed' if model.closed_ else 'open'} outlines with the {name}; "
+        f"McNeill and Vijayakumar 2007) in bayes_contour {__version__} (seed {model.random_state}), which estimates "
+        "the mean outline and its variation together with each specimen's position, rotation, size and "
+        "correspondence to the mean."
+    ]
+    if paper:
+        sentences.append(
+            "The published settings were used, after a search for each start point and direction."
+        )
+    else:
+        sentences.append(
+            "Correspondences were started by elastic matching of square-root velocities (Srivastava et al. 2011) "
+            "and refined by smooth warps under a Gaussian prior. Residuals were correlated along the outline "
+            f"(estimated correlation {model.noise_correlation_:.2f})."
+        )
+    if model.mirror:
+        sentences.append(
+            f"Reflection was allowed, and {count(np.sum(model.alignment_.mirrored), 'outline')} used it."
+        )
+    if linear:
+        chosen = ", a number chosen from the data," if model.n_components == "auto" else ""
+        share = model.explained_variance_ratio_.sum()
+        sentences.append(
+            f"Its {count(model.n_components_, 'mode')}{chosen} held {share:.1%} of the shape variance."
+        )
+    else:
+        sentences.append(f"It had {count(model.n_components_, 'latent dimension')}.")
+    sentences.append(
+        f"The fit {'converged in' if model.converged_ else 'had not converged after'} {count(model.n_iter_, 'round')}, "
+        f"with a residual standard deviation of {model.noise_sd_:.2%} of size (the root mean square distance "
+        "from the centroid)."
+    )
+    if findings.test:
+        sentences.append(
+            f"Groups were compared by Goodall's (1991) F on the aligned, corresponded points, with "
+            f"{findings.test.n_permutations:,} permutations of the labels, which played no part in the fit."
+        )
+    if findings.classification:
+        sentences.append(
+            "Specimens were classified by linear discriminant analysis of their scores, in stratified "
+            f"{findings.classification.n_folds}-fold cross-validation; the shape model was fitted once, to all of them."
+        )
+    if findings.size:
+        sentences.append(
+            f"Shape was regressed on log centroid size, with {findings.size.n_permutations:,} permutations, and "
+            "drawn as regression scores (Drake and Klingenberg 2008)."
+        )
+    if sampling:
+        sentences.append(sampling_sentence(*sampling))
+    return sentences

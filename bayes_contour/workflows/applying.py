@@ -1,0 +1,63 @@
+"""The `apply` command: new outlines or rows, a batch at a time, against a saved model."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from itertools import batched
+from pathlib import Path
+from typing import Any
+
+from bayes_contour.io.read import find_files, gather, read_specimens
+from bayes_contour.report import sheet
+from bayes_contour.report.words import count, some
+from bayes_contour.workflows import clusters
+from bayes_contour.workflows.loading import load
+from bayes_contour.workflows.run import Options, Run, name_of, running
+from bayes_contour.workflows.sampling import describe_saved
+from bayes_contour.workflows.shapes import flagged_names, warn_of_flags, write_alignment
+
+BATCH = 500  # outlines held at once
+MOST_CARDS = 630
+
+
+def apply(path: Path, sources: Sequence[str], options: Options, reading: dict[str, Any]) -> None:
+    model = load(path).set_params(n_jobs=options.jobs)
+    files = find_files(sources)
+    with running(
+        "apply", f"{name_of(files)} under the model {name_of([path])}", [path, *files], options
+    ) as run:
+        describe_saved(run, model, path)
+        if hasattr(model, "weights_"):
+            clusters.apply(run, model, files)
+        else:
+            _apply_to_outlines(run, model, files, reading)
+
+
+def _apply_to_outlines(run: Run, model: Any, files: list[Path], reading: dict[str, Any]) -> None:
+    done, noted = 0, []
+    flagged: dict[str, list[str]] = defaultdict(list)
+    worst: list[sheet.Card] = []
+    with run.busy("Fitting") as show:
+        for specimens in batched(read_specimens(files, **reading), BATCH):
+            outlines = gather(specimens)
+            alignment = model.align(outlines)
+            notes = write_alignment(run.folder, outlines, alignment)
+            for flag, names in flagged_names(alignment).items():
+                flagged[flag] += names
+            noted += [specimen.name for specimen in specimens if specimen.note]
+            if run.page:
+                worst = sheet.worst_first(worst + sheet.cards(outlines, alignment, notes, model.closed_))[
+                    :MOST_CARDS
+                ]
+            done += len(outlines)
+            show(f"Fitted {done:,}")
+
+    run.tell(
+        f"Scored {count(done, 'outline')} from {name_of(files)}, as {'closed' if model.closed_ else 'open'}."
+    )
+    run.summary |= {"reading": reading, "n_specimens": done, "noise_sd": model.noise_sd_}
+    warn_of_flags(run, flagged)
+    if noted:
+        run.warn(f"Reading left a note in scores.csv on: {some(noted, 8)}.")
+    if run.page:
+        run.page.section("Specimens" if done == len(worst) else f"The {len(worst)} specimens that fit worst")
+        sheet.add_sheet(run.page, worst)

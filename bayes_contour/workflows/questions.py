@@ -1,0 +1,79 @@
+"""The analyses that `fit` runs on its model. One that the data cannot support is skipped, with the reason."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from bayes_contour import analysis
+from bayes_contour.errors import InputError
+from bayes_contour.io.read import MIXED_UNITS
+from bayes_contour.io.write import point_table, write_table
+from bayes_contour.report.shape_report import Findings
+from bayes_contour.report.words import classification_sentence, group_sentence, size_sentence
+from bayes_contour.workflows.run import Run
+
+_FIGURES = ("statistic", "p_value", "r_squared", "adjusted_r_squared", "n_permutations")
+
+
+def ask_groups(run: Run, model: Any, findings: Findings) -> None:
+    groups = findings.groups or []
+    unlabelled = [name for name, group in zip(model.outlines_.names, groups, strict=True) if group is None]
+    run.summary |= {"group": findings.column, "unlabelled": unlabelled}
+    try:
+        test = findings.test = analysis.group_test(model, groups, **_permutations(run, model))
+        run.tell(group_sentence(test, findings.column))
+        run.summary["group_test"] = {name: getattr(test, name) for name in _FIGURES} | {
+            "counts": test.counts.to_dict()
+        }
+        write_table(
+            run.folder / "group_means.csv", point_table(list(test.means), list(test.means.values()), "group")
+        )
+        if len(test.pairs):
+            write_table(run.folder / "group_pairs.csv", test.pairs)
+
+        result = findings.classification = analysis.classify(model, groups, random_state=run.options.seed)
+    except InputError as error:
+        run.warn(
+            f"The groups of {findings.column} were not {'classified' if findings.test else 'compared'}. {error}"
+        )
+        return
+    run.tell(classification_sentence(result))
+    figures = ("accuracy", "interval", "balanced_accuracy", "baseline", "n_folds")
+    run.summary["classification"] = {name: getattr(result, name) for name in figures}
+    write_table(run.folder / "confusion.csv", result.confusion.reset_index(allow_duplicates=True))
+    predictions = {"specimen": model.outlines_.names, "group": groups, "predicted": result.predicted}
+    write_table(run.folder / "classification.csv", pd.DataFrame(predictions))
+
+
+def ask_size(run: Run, model: Any, findings: Findings) -> None:
+    if any(caution.startswith(MIXED_UNITS) for caution in run.cautions):
+        return
+    try:
+        test = findings.size = analysis.shape_against_size(model, **_permutations(run, model))
+    except InputError as error:
+        run.tell(f"Shape was not tested against size. {error}")
+        return
+    run.tell(size_sentence(test))
+    run.summary["shape_against_size"] = {name: getattr(test, name) for name in _FIGURES}
+    if _seem_rescaled(model):
+        run.warn(
+            "The outlines seem to have been scaled to a common size before they were read. If so, centroid size "
+            "is only a by-product of shape, and shape against size says nothing of growth."
+        )
+
+
+def _seem_rescaled(model: Any) -> bool:
+    """Whether some usual measure of size is all but constant: area, width, height, or the spread of the points."""
+    measures = []
+    for points in model.outlines_[:200]:
+        x, y = (points - points.mean(axis=0)).T
+        area = abs(x @ np.roll(y, 1) - y @ np.roll(x, 1))
+        measures.append(
+            (np.sqrt(area), np.ptp(x), np.ptp(y), np.hypot(x, y).mean(), np.ptp(points, axis=0).max())
+        )
+    return bool((np.std(measures, axis=0) < 0.01 * np.mean(measures, axis=0)).any())
+
+
+def _permutations(run: Run, model: Any) -> dict[str, int]:
+    return {"n_permutations": 9999 if len(model.outlines_) <= 2000 else 999, "random_state": run.options.seed}

@@ -1,0 +1,178 @@
+"""What every command does round its own work: speak, gather warnings, and publish its results whole."""
+
+import json
+import math
+import platform
+import warnings
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import matplotlib
+import numpy as np
+from numba.core import event
+from rich.console import Console
+from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
+from sklearn.exceptions import ConvergenceWarning
+
+from bayes_contour.errors import ResultWarning
+from bayes_contour.io.results import SUMMARY, list_files, read_summary, replacing
+from bayes_contour.report.page import Page
+
+_VERSIONS = (
+    "bayes-contour",
+    "numpy",
+    "scipy",
+    "numba",
+    "scikit-learn",
+    "scikit-image",
+    "pymc",
+    "nutpie",
+    "arviz",
+)
+
+
+@dataclass(frozen=True)
+class Options:
+    """The flags that the commands share."""
+
+    out: Path
+    say: Callable[[str], None]
+    seed: int = 0
+    jobs: int = -1
+    report: bool = True
+    sampling: tuple[int, int] | None = None  # draws and chains
+
+
+@dataclass
+class Run:
+    options: Options
+    folder: Path  # results are written here, and moved to options.out at the end
+    page: Page | None
+    summary: dict[str, Any]
+    facts: list[str] = field(default_factory=list)
+    cautions: list[str] = field(default_factory=list)
+
+    def tell(self, fact: str) -> None:
+        """Print something that was read, decided or found, and keep it for the report."""
+        self.facts.append(fact)
+        self.options.say(fact)
+
+    def warn(self, caution: str) -> None:
+        """Print something that deserves a look, once, and keep it for the report and the summary."""
+        if caution and caution not in self.cautions:
+            self.cautions.append(caution)
+            self.options.say(f"Warning: {caution}")
+
+    @contextmanager
+    def busy(self, doing: str) -> Iterator[Callable[[str], None]]:
+        """Show a bar on a terminal. Yields a function that changes its text."""
+        console = Console(stderr=True)
+        columns = TextColumn("{task.description}", markup=False), BarColumn(), TimeElapsedColumn()
+        on_terminal = console.file.isatty()
+        with Progress(
+            *columns,
+            console=console,
+            transient=True,
+            disable=not on_terminal,
+            redirect_stdout=Console().file.isatty(),
+        ) as bar:
+            task = bar.add_task(doing, total=None)
+            yield lambda text: bar.update(task, description=text)
+
+
+@contextmanager
+def running(
+    command: str, title: str, inputs: Sequence[Path], options: Options, *, adding: bool = False
+) -> Iterator[Run]:
+    """Yield a Run whose files replace the last run's in `options.out`, or with `adding` join them."""
+    earlier = read_summary(options.out) if adding else {}
+    added_before = earlier.get("posterior", {}).get("files", [])
+    kept = [name for name in earlier.get("files", []) if name not in (SUMMARY, *added_before)]
+    report = "posterior_report.html" if "report.html" in kept else "report.html"
+    matplotlib.use("agg")
+
+    with replacing(options.out, inputs, keep=kept) as folder:
+        summary = {
+            "command": command,
+            "inputs": [str(path) for path in inputs[:1000]],
+            "n_input_files": len(inputs),
+            "versions": {"python": platform.python_version(), **{name: version(name) for name in _VERSIONS}},
+        }
+        run = Run(options, folder, Page(folder, title) if options.report else None, summary | earlier)
+        with _gathering_warnings(run), event.install_listener("numba:compile", _CompileNotice(options.say)):
+            yield run
+        if run.page:
+            run.page.write(report, run.facts, run.cautions)
+        if adding:
+            run.summary["posterior"]["files"] = list_files(folder)
+        stale = earlier.get("posterior", {}).get("warnings", [])
+        run.summary["warnings"] = [
+            text for text in earlier.get("warnings", []) if text not in stale
+        ] + run.cautions
+        run.summary["files"] = sorted({*list_files(folder), *kept, SUMMARY})
+        text = json.dumps(_plain(run.summary), indent=2, ensure_ascii=False)
+        (folder / SUMMARY).write_text(text + "\n", encoding="utf-8", errors="replace")
+    options.say(f"The results are in {options.out}" + (f"; open {options.out / report}" if run.page else ""))
+
+
+@contextmanager
+def _gathering_warnings(run: Run) -> Iterator[None]:
+    ours = ResultWarning, ConvergenceWarning
+    with warnings.catch_warnings():
+        show_others = warnings.showwarning
+
+        def show(message: Any, category: type[Warning], *place: Any, **more: Any) -> None:
+            if issubclass(category, ours):
+                run.warn(str(message))
+            else:
+                show_others(message, category, *place, **more)
+
+        warnings.showwarning = show
+        for category in ours:
+            warnings.simplefilter("always", category)
+        warnings.filterwarnings(
+            "ignore", "Glyph .* missing from font"
+        )  # the viewer's fonts set an SVG's text
+        yield
+
+
+class _CompileNotice(event.Listener):
+    """Explains the wait when one of our kernels is compiled, and not loaded from the cache."""
+
+    def __init__(self, say: Callable[[str], None]) -> None:
+        self.say, self.said = say, False
+
+    def on_start(self, compiling: Any) -> None:
+        function = compiling.data["dispatcher"].py_func
+        if not self.said and (function.__module__ or "").startswith(
+            ("bayes_contour.contour", "bayes_contour.copula")
+        ):
+            self.said = True
+            self.say("Compiling for this computer. This is done once, and later runs start quickly.")
+
+    def on_end(self, compiling: Any) -> None:
+        pass
+
+
+def _plain(value: Any) -> Any:
+    """As strict JSON holds it: without NumPy's types, NaN or infinity."""
+    if isinstance(value, np.ndarray | np.generic):
+        value = value.tolist()
+    if isinstance(value, dict):
+        return {str(key): _plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_plain(item) for item in value]
+    if isinstance(value, float):
+        return value if math.isfinite(value) else None
+    return value if value is None or isinstance(value, int | str) else str(value)
+
+
+def name_of(paths: Sequence[Path]) -> str:
+    """A few words for the input: one file with its folder, or how many files there are."""
+    if len(paths) == 1:
+        return "/".join(paths[0].parts[-2:]).lstrip("/")
+    return f"{len(paths):,} files"

@@ -1,0 +1,74 @@
+"""The `sample` command, and `--sample`."""
+
+from pathlib import Path
+from typing import Any
+
+from bayes_contour.io.results import read_summary
+from bayes_contour.io.write import write_table
+from bayes_contour.report import posterior_report
+from bayes_contour.report.words import count, sampling_sentence
+from bayes_contour.workflows.loading import load
+from bayes_contour.workflows.run import Options, Run, name_of, running
+
+
+def sample_saved(path: Path, options: Options) -> None:
+    """In the model's own folder the posterior joins the fit's results; elsewhere it replaces what is there."""
+    model = load(path).set_params(n_jobs=options.jobs)
+    beside_fit = path.resolve() == (options.out / "model.nc").resolve()
+    adding = beside_fit and "model.nc" in read_summary(options.out).get("files", [])
+    with running("sample", f"The posterior of {name_of([path])}", [path], options, adding=adding) as run:
+        describe_saved(run, model, path)
+        if hasattr(model, "weights_"):
+            run.summary |= {
+                "n_rows": len(model.training_data_),
+                "copula_log_likelihood": model.copula_log_likelihood_,
+            }
+        else:
+            run.summary |= {"n_specimens": len(model.outlines_), "noise_sd": model.noise_sd_}
+        add_posterior(run, model)
+        if run.page and options.sampling:
+            run.page.section("Methods")
+            run.page.text(sampling_sentence(*options.sampling))
+            run.page.references(["Abril-Pla"])
+
+
+def describe_saved(run: Run, model: Any, path: Path) -> None:
+    kind = type(model).__name__
+    run.tell(f"Loaded {path}: {kind} with {count(model.n_components_, 'component')}.")
+    if not model.converged_:
+        run.warn("The saved model's fit had not converged.")
+    described = {
+        "settings": model.get_params(),
+        "n_components": model.n_components_,
+        "converged": model.converged_,
+    }
+    run.summary = {"model": kind.lower(), **described} | run.summary
+
+
+def add_posterior(run: Run, model: Any) -> None:
+    """Sample, if that was asked for, and write the draws, their summary and their section of the report."""
+    if run.options.sampling is None:
+        return
+    draws, chains = run.options.sampling
+    run.options.say(f"Sampling {count(chains, 'chain')} of {draws:,} draws. The model is compiled first.")
+    from bayes_contour.bayes.compare import compare_map
+
+    before = len(run.cautions)
+    posterior = model.sample_posterior(draws=draws, chains=chains, random_seed=run.options.seed)
+    for caution in posterior.attrs.get("warnings", "").splitlines():
+        run.warn(caution)
+    posterior.to_netcdf(run.folder / "posterior.nc", engine="h5netcdf")
+    comparison = compare_map(model, posterior).reset_index()
+    write_table(run.folder / "compare_map.csv", comparison)
+
+    doubts = run.cautions[before:]
+    verdict = "Do not use it before reading the warnings." if doubts else "Its diagnostics raised no warning."
+    run.tell(f"Sampled the posterior in {count(chains, 'chain')} of {draws:,} draws. {verdict}")
+    run.summary["posterior"] = {
+        "draws": draws,
+        "chains": chains,
+        "seed": run.options.seed,
+        "warnings": doubts,
+    }
+    if run.page:
+        posterior_report.add_posterior(run.page, model, posterior, comparison)

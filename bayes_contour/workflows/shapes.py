@@ -1,0 +1,176 @@
+"""The `fit` and `demo` commands."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from bayes_contour.errors import InputError
+from bayes_contour.io.labels import read_labels
+from bayes_contour.io.outlines import Outlines
+from bayes_contour.io.read import find_files, read_outlines
+from bayes_contour.io.write import correspondence_table, point_table, write_table, write_tps
+from bayes_contour.report import shape_report
+from bayes_contour.report.words import count, some
+from bayes_contour.workflows import questions
+from bayes_contour.workflows.loading import estimator_class
+from bayes_contour.workflows.run import Options, Run, name_of, running
+from bayes_contour.workflows.sampling import add_posterior
+
+
+def demo(options: Options) -> None:
+    from bayes_contour.datasets import box_bumps
+
+    with running("demo", "A shape model of noisy box-bumps", [], options) as run:
+        outlines = box_bumps(n=20, noise=0.15, random_state=options.seed)
+        run.tell(
+            f"Simulated {len(outlines)} noisy boxes, each with a bump at a different place along its top."
+        )
+        write_table(run.folder / "outlines.csv", point_table(outlines.names, outlines).drop(columns="point"))
+        model = estimator_class("pcm")(random_state=options.seed, n_jobs=options.jobs)
+        _fit(run, model, outlines, paper=False, groups=None, column="", ask_size=False)
+
+
+def fit(
+    sources: Sequence[str],
+    options: Options,
+    *,
+    reading: dict[str, Any],
+    kind: str,
+    paper: bool,
+    settings: dict[str, Any],
+    labels: tuple[Path, str] | None,
+) -> None:
+    label_files = [labels[0]] if labels else []
+    files = [file for file in find_files(sources) if file.resolve() not in map(Path.resolve, label_files)]
+    if not files:
+        raise InputError(f"{', '.join(sources)}: it holds the labels and no outlines.")
+    with running("fit", f"A shape model of {name_of(files)}", files + label_files, options) as run:
+        with run.busy("Reading"):
+            outlines = read_outlines(files, **reading)
+        fewest, most = min(map(len, outlines)), max(map(len, outlines))
+        points = f"{most:,}" if fewest == most else f"{fewest:,} to {most:,}"
+        run.tell(f"Read {count(len(outlines), 'outline')} of {points} points from {name_of(files)}.")
+        groups = read_labels(*labels, outlines.names) if labels else None
+        run.summary["reading"] = reading
+
+        estimator = estimator_class(kind)
+        model = (estimator.paper if paper else estimator)(
+            **settings, random_state=options.seed, n_jobs=options.jobs
+        )
+        try:
+            _fit(
+                run,
+                model,
+                outlines,
+                paper=paper,
+                groups=groups,
+                column=labels[1] if labels else "",
+                ask_size=True,
+            )
+        except InputError as error:
+            raise InputError(f"{name_of(files)}: {error}") from None
+
+
+def _fit(
+    run: Run,
+    model: Any,
+    outlines: Outlines,
+    *,
+    paper: bool,
+    groups: list[str | None] | None,
+    column: str,
+    ask_size: bool,
+) -> None:
+    with run.busy("Fitting"):
+        model.fit(outlines)
+    _describe(run, model, paper)
+    model.save(run.folder / "model.nc")
+    notes = write_alignment(run.folder, outlines, model.alignment_)
+    warn_of_flags(run, flagged_names(model.alignment_))
+
+    with run.busy("Testing"):
+        findings = shape_report.Findings(groups, column)
+        if groups is not None:
+            questions.ask_groups(run, model, findings)
+        if ask_size:
+            questions.ask_size(run, model, findings)
+    if run.page:
+        with run.busy("Drawing"):
+            shape_report.add_model(run.page, model, findings)
+    add_posterior(run, model)
+    if run.page:
+        shape_report.add_specimens(run.page, model, notes)
+        shape_report.add_methods(run.page, model, paper, findings, run.options.sampling)
+
+
+def _describe(run: Run, model: Any, paper: bool) -> None:
+    kind, shape = type(model).__name__, "closed" if model.closed_ else "open"
+    other = "--open" if model.closed_ else "--closed"
+    run.tell(f"Treated them as {shape}" + (f" ({other} overrides this)." if model.closed == "auto" else "."))
+    shares = getattr(model, "explained_variance_ratio_", None)
+    settled = "converged after" if model.converged_ else "stopped, not converged, after"
+    run.tell(
+        f"{kind}{' with the published settings' if paper else ''} {settled} {count(model.n_iter_, 'round')}."
+    )
+    if shares is None:
+        run.tell(f"It has {count(model.n_components_, 'latent dimension')}.")
+    else:
+        first = ", ".join(f"{share:.1%}" for share in shares[:3]) + (", ..." if len(shares) > 3 else "")
+        verb = "chose" if model.n_components == "auto" else "has"
+        run.tell(
+            f"It {verb} {count(model.n_components_, 'mode')}, with {shares.sum():.1%} of the variance ({first})."
+        )
+    run.tell(f"The noise left over has a standard deviation of {model.noise_sd_:.2%} of an outline's size.")
+    if mirrored := int(model.alignment_.mirrored.sum()):
+        run.tell(f"{count(mirrored, 'outline')} matched as mirror images; see the notes in scores.csv.")
+    run.summary |= {
+        "model": kind.lower(),
+        "paper": paper,
+        "settings": model.get_params(),
+        "n_specimens": len(model.outlines_),
+        "n_components": model.n_components_,
+        "closed": model.closed_,
+        "converged": model.converged_,
+        "n_iter": model.n_iter_,
+        "noise_sd": model.noise_sd_,
+        "noise_correlation": model.noise_correlation_,
+        "explained_variance_ratio": shares,
+    }
+
+
+def write_alignment(folder: Path, outlines: Outlines, alignment: Any) -> list[str]:
+    """Add these specimens to the tables of scores, correspondences and points, and return their notes."""
+    notes = ["; ".join(filter(None, pair)) for pair in zip(alignment.notes, outlines.notes, strict=True)]
+    scores = {f"z{k + 1}": column for k, column in enumerate(alignment.scores.T)}
+    rest = {"centroid_size": alignment.centroid_size, "misfit": alignment.misfit, "notes": notes}
+    write_table(folder / "scores.csv", pd.DataFrame({"specimen": outlines.names, **scores, **rest}))
+    for start in range(0, len(outlines), 1000):
+        part = slice(start, start + 1000)
+        write_table(
+            folder / "correspondence.csv", correspondence_table(outlines[part], alignment.times[part])
+        )
+        write_table(folder / "points.csv", point_table(outlines.names[part], alignment.points[part].round(8)))
+    write_tps(folder / "points.tps", outlines.names, alignment.points)
+    return notes
+
+
+def flagged_names(alignment: Any) -> dict[str, list[str]]:
+    names = np.array(alignment.names, dtype=object)
+    return {
+        flag: list(names[getattr(alignment, flag)]) for flag in ("outlier", "ambiguous", "maybe_mirrored")
+    }
+
+
+def warn_of_flags(run: Run, flagged: dict[str, list[str]]) -> None:
+    headings = {
+        "outlier": "Outliers, which the model fits poorly",
+        "ambiguous": "May be turned, since another start point or direction fits nearly as well",
+        "maybe_mirrored": "May be mirror images of the rest (fit --mirror lets them match)",
+    }
+    for flag, names in flagged.items():
+        if names:
+            run.warn(f"{headings[flag]}: {some(names, 8)}.")
+    run.summary["flagged"] = flagged

@@ -1,0 +1,143 @@
+from itertools import combinations
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import stats
+from scipy.spatial.distance import pdist
+from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
+from sklearn.metrics import balanced_accuracy_score, confusion_matrix
+from sklearn.model_selection import StratifiedKFold, cross_val_predict
+
+import bayes_contour as bc
+
+
+@pytest.fixture
+def rng():
+    return np.random.default_rng(0)
+
+
+def test_in_one_dimension_the_group_test_is_anova(rng):
+    groups = np.repeat(list("abc"), [20, 30, 25])
+    values = rng.normal(size=75) + 0.4 * (groups == "b")
+    result, anova = bc.group_test(values, groups), stats.f_oneway(*(values[groups == g] for g in "abc"))
+    assert result.statistic == pytest.approx(anova.statistic)
+    assert result.p_value == pytest.approx(anova.pvalue, abs=0.015)
+
+
+def test_the_group_test_matches_permanova_over_every_arrangement(rng):
+    shapes = rng.normal(size=(10, 6, 2))
+    shapes[:4] += 0.35
+    flat = shapes.reshape(10, -1)
+
+    def share(first):  # Anderson (2001), from distances alone
+        within = sum(
+            (pdist(part) ** 2).sum() / len(part) for part in (flat[first], np.delete(flat, first, 0))
+        )
+        return 1 - within / ((pdist(flat) ** 2).sum() / 10)
+
+    every = np.array([share(list(first)) for first in combinations(range(10), 4)])
+    result = bc.group_test(shapes, [0] * 4 + [1] * 6)
+    assert result.r_squared == pytest.approx(every[0])
+    assert result.p_value == pytest.approx((every >= every[0]).mean(), abs=0.015)
+    gap = shapes[:4].mean(axis=0) - shapes[4:].mean(axis=0)
+    assert result.pairs.distance[0] == pytest.approx(np.linalg.norm(gap) / np.sqrt(6))
+
+
+def test_pairs_are_corrected_by_holm(rng):
+    multitest = pytest.importorskip("statsmodels.stats.multitest")
+    groups = np.repeat(range(4), 10)
+    pairs = bc.group_test(rng.normal(size=(40, 3)) + 0.3 * groups[:, None], groups, n_permutations=999).pairs
+    assert len(pairs) == 6
+    np.testing.assert_allclose(pairs.p_holm, multitest.multipletests(pairs.p_value, method="holm")[1])
+
+
+def test_by_chance_alone_p_is_uniform_and_the_adjusted_share_is_zero(rng):
+    results = [
+        bc.group_test(rng.normal(size=(15, 4)), np.arange(15) % 2, n_permutations=199, random_state=seed)
+        for seed in range(300)
+    ]
+    assert stats.kstest([result.p_value for result in results], "uniform").pvalue > 0.01
+    assert np.mean([result.adjusted_r_squared for result in results]) == pytest.approx(0, abs=0.01)
+
+
+def test_unlabelled_specimens_are_left_out(rng):
+    values = rng.normal(size=(11, 2))
+    result = bc.group_test(values, [*"aaaabbbb", None, np.nan, ""])
+    assert result.counts.to_dict() == {"a": 4, "b": 4}
+    assert result.p_value == bc.group_test(values[:8], list("aaaabbbb")).p_value
+
+
+def test_identical_shapes_do_not_differ():
+    result = bc.group_test(np.full((6, 5, 2), 0.1), list("aaabbb"))
+    assert (result.r_squared, result.p_value) == (0, 1)
+
+
+def test_classification_matches_scikit_learn(rng):
+    groups = np.repeat(list("abc"), [30, 20, 10])
+    scores = rng.normal(size=(60, 3)) + np.outer(groups == "b", [2, 0, 0])
+    folds = StratifiedKFold(5, shuffle=True, random_state=0)
+    expected = cross_val_predict(LinearDiscriminantAnalysis(), scores, groups, cv=folds)
+    result = bc.classify(scores, groups)
+    np.testing.assert_array_equal(result.predicted, expected)
+    np.testing.assert_array_equal(result.confusion, confusion_matrix(groups, expected))
+    assert result.balanced_accuracy == pytest.approx(balanced_accuracy_score(groups, expected))
+    assert result.interval[0] < result.accuracy == (expected == groups).mean() < result.interval[1]
+    assert result.baseline == 0.5
+
+
+def test_classification_does_not_flatter_noise(rng):
+    assert bc.classify(rng.normal(size=(100, 40)), np.arange(100) % 2).accuracy < 0.65
+
+
+def test_tiny_groups_are_left_out_of_the_classification(rng):
+    with pytest.warns(bc.ResultWarning, match="classification: b"):
+        result = bc.classify(rng.normal(size=(9, 1)), list("aaabbcccc"))
+    assert result.n_folds == 3 and list(result.confusion) == ["a", "c"] and result.predicted[3] is None
+
+
+def test_in_one_dimension_shape_against_size_is_linear_regression(rng):
+    sizes = rng.lognormal(size=60)
+    values = 0.2 * np.log(sizes) + rng.normal(size=60)
+    result, line = bc.shape_against_size(values, sizes), stats.linregress(np.log(sizes), values)
+    assert result.slope[0] == pytest.approx(line.slope)
+    assert result.r_squared == pytest.approx(line.rvalue**2)
+    assert result.p_value == pytest.approx(line.pvalue, abs=0.015)
+
+
+@pytest.mark.parametrize(
+    ("call", "cause"),
+    [
+        (lambda x: bc.group_test(x, list("aaaa")), "two or more groups"),
+        (lambda x: bc.group_test(x, list("abcd")), "several specimens"),
+        (lambda x: bc.group_test(x, list("ab")), "one label for each"),
+        (lambda x: bc.group_test(x * np.nan, list("aabb")), "finite"),
+        (lambda x: bc.group_test(bc.PCM(), list("aabb")), "fitted"),
+        (lambda x: bc.classify(x, list("aabb")), "at least three"),
+        (lambda x: bc.shape_against_size(x), "sizes"),
+        (lambda x: bc.shape_against_size(x, [1, 1, 1, 1]), "differ in size"),
+        (lambda x: bc.shape_against_size(x, [1, 2, 0, 1]), "positive"),
+    ],
+)
+def test_questions_that_cannot_be_answered(call, cause):
+    with pytest.raises(bc.InputError, match=cause):
+        call(np.eye(4))
+
+
+@pytest.fixture(scope="module")
+def vertebrae(data):
+    folder = data / "outlines" / "vertebrae"
+    model = bc.PCM().fit(bc.read_outlines(folder / "outlines.csv"))
+    return model, pd.read_csv(folder / "labels.csv", index_col="specimen")["group"]
+
+
+@pytest.mark.filterwarnings("ignore::bayes_contour.errors.ResultWarning")
+def test_the_three_groups_of_vertebrae_differ_and_shuffled_ones_do_not(vertebrae, rng):
+    model, groups = vertebrae
+    result = bc.group_test(model, groups.sample(frac=1, random_state=0))  # matched by name, in any order
+    assert result.p_value < 0.001 and (result.pairs.p_holm < 0.01).all()
+    shuffled = [
+        bc.group_test(model, rng.permutation(groups), n_permutations=199, random_state=seed)
+        for seed in range(200)
+    ]
+    assert 0.02 <= np.mean([run.p_value <= 0.05 for run in shuffled]) <= 0.09
