@@ -1,0 +1,52 @@
+"""Outlines with a known truth, and measures of them, for the benchmarks and the tests."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from scipy.spatial import KDTree
+
+
+def _xy(points: np.ndarray) -> np.ndarray:
+    return np.stack([points.real, points.imag], axis=-1)
+
+
+def star_modes(count: int, seed: int, n: int = 40, noise: float = 0.005) -> list[np.ndarray]:
+    """An irregular blob whose radius varies in `count` independent ways."""
+    rng, angle = np.random.default_rng(seed), np.linspace(0, 2 * np.pi, 150, endpoint=False)
+    mean = 1 + 0.3 * np.cos(2 * angle) + 0.15 * np.cos(3 * angle + 1) + 0.08 * np.cos(5 * angle + 2)
+    modes = np.cos(rng.permutation([2, 3, 4, 5])[:count, None] * angle + rng.uniform(0, 7, (count, 1)))
+    radii = mean + (rng.normal(size=(n, count)) * np.linspace(0.05, 0.03, count)) @ modes
+    return list(_xy(radii * np.exp(1j * angle)) + rng.normal(0, noise, (n, len(angle), 2)))
+
+
+def scrambled(outlines: Sequence[np.ndarray], seed: int, closed: bool = True) -> tuple[list, np.ndarray]:
+    """The outlines in a new order, which is also returned, each with a new start, direction, pose and scale."""
+    rng, moved = np.random.default_rng(seed), []
+    order = rng.permutation(len(outlines))
+    for n in order:
+        points = np.roll(outlines[n] @ [1, 1j], closed * rng.integers(len(outlines[n])))[:: rng.choice([-1, 1])]
+        moved.append(_xy(points * np.exp(rng.normal() + 7j * rng.random()) + rng.normal(0, 100)))
+    return moved, order
+
+
+def distance_to_curve(points: np.ndarray, dense_curve: np.ndarray) -> np.ndarray:
+    return KDTree(dense_curve).query(points)[0]
+
+
+def limb_length(outline: np.ndarray) -> float:
+    """Of an outline like `swinging_limb`'s, in its orientation: pivot to tip, over tail to pivot (truly 0.5).
+
+    The tail is the leftmost point, and the pivot is 20 / 4 times the body's width further along its axis.
+    """
+    points = outline @ [1, 1j]
+    tail = points[points.real.argmin()]
+    reach = abs(points - tail) / np.ptp(points.real)
+    body = points[(reach > 0.25) & (reach < 0.5)] - tail
+    axis = body.mean() / abs(body.mean())
+    for _ in range(3):
+        across = (body / axis).imag
+        sides = [np.polyfit((body / axis).real[side], across[side], 0)[0] for side in (across > 0, across < 0)]
+        axis *= np.exp(1j * np.mean(sides) / abs(body).mean())
+    length = 5 * (sides[0] - sides[1])
+    ahead = (points - tail) / axis - length
+    return float(abs(ahead[ahead.real > 0]).max() / length)
