@@ -59,6 +59,7 @@ class SizeTest:
     sizes: np.ndarray
     slope: np.ndarray  # the change of shape for one unit of log size
     regression_scores: np.ndarray  # each shape's position along the slope
+    names: Sequence[str] | None  # of the specimens, if the shapes came from a model
 
 
 def group_test(
@@ -178,9 +179,8 @@ def shape_against_size(
     if values.ndim == 3:  # as a root mean square over points, the unit of the other shape distances
         along /= np.sqrt(values.shape[1])
     statistic, adjusted = _f_and_adjusted(share, 1, len(values))
-    return SizeTest(
-        statistic, p_value, share, adjusted, n_permutations, size, slope.reshape(values.shape[1:]), along
-    )
+    slope = slope.reshape(values.shape[1:])
+    return SizeTest(statistic, p_value, share, adjusted, n_permutations, size, slope, along, _names(shapes))
 
 
 def encode_groups(groups: Groups, count: int, names: Sequence[str] | None) -> tuple[np.ndarray, list[Any]]:

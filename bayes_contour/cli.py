@@ -56,7 +56,9 @@ def _version(wanted: bool) -> None:
 Inputs = Annotated[list[str], Argument(metavar="INPUT...", help="Files, folders or quoted patterns.")]
 Saved = Annotated[Path, Argument(metavar="MODEL", help="A model.nc written by fit or copula.")]
 Out = Annotated[Path, Option("--out", "-o", metavar="DIR", help="The folder for the results.")]
-Components = Annotated[Any, Option(parser=_count_or_auto, metavar="N|auto", help="How many components.")]
+Components = Annotated[
+    Any, Option(parser=_count_or_auto, metavar="N|auto", help="How many. By default, chosen from the data.")
+]
 Curve = Annotated[
     int | None, Option(min=0, metavar="N", help="Which TPS curve, from 1; 0 for the landmarks.")
 ]
@@ -96,7 +98,7 @@ def fit(
     inputs: Inputs,
     out: Out,
     model: Annotated[Model, Option(case_sensitive=False, help="Linear or nonlinear variation.")] = Model.pcm,
-    components: Components = "auto",
+    components: Components = None,
     closed: Annotated[
         bool | None,
         Option("--closed/--open", help="By default, judged from the outlines.", show_default=False),
@@ -125,7 +127,7 @@ def fit(
     from bayes_contour.workflows import run, shapes
 
     settings = {"mirror": mirror, "closed": "auto" if closed is None else closed}
-    if components != "auto":
+    if components is not None:  # otherwise --paper keeps its own number
         settings["n_components"] = components
     shapes.fit(
         inputs,
@@ -142,7 +144,7 @@ def fit(
 def copula(
     table: Annotated[Path, Argument(metavar="TABLE", help="A table with a row for each observation.")],
     out: Out,
-    components: Components = "auto",
+    components: Components = None,
     columns: Annotated[
         str | None, Option(metavar="A,B", help="The columns to use. By default, every one of measurements.")
     ] = None,
@@ -160,7 +162,7 @@ def copula(
     from bayes_contour.workflows import clusters, run
 
     options = run.Options(out, _say, seed, jobs, not no_report, (draws, chains) if sample else None)
-    clusters.fit(table, options, columns=columns, components=components, method=method.value)
+    clusters.fit(table, options, columns=columns, components=components or "auto", method=method.value)
 
 
 @app.command()

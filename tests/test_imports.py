@@ -10,8 +10,8 @@ import pytest
 import bayes_contour
 
 ROOT = Path(bayes_contour.__file__).parent
-LAYERS = ["errors", "parallel", "io", "copula contour", "datasets", "analysis", "bayes", "report", "workflows", "cli", "__main__"]  # fmt: skip
-HEIGHT = {name: height for height, layer in enumerate(LAYERS) for name in layer.split()}
+LAYERS = "errors parallel io copula,contour datasets analysis bayes report workflows cli __main__"
+HEIGHT = {name: height for height, layer in enumerate(LAYERS.split()) for name in layer.split(",")}
 MODULES = [path.relative_to(ROOT) for path in sorted(ROOT.rglob("*.py")) if path != ROOT / "__init__.py"]
 
 

@@ -24,9 +24,9 @@ def read_chain_codes(path: Path) -> Iterator[Specimen]:
     if not records:
         raise InputError(f"{path}: it holds no chain codes.")
     specimens = [_specimen(words) for words in records]
-    mixed = any(specimen.scaled for specimen in specimens)
+    mixed = any(specimen.scale for specimen in specimens)
     for specimen in specimens:
-        if mixed and not (specimen.scaled or specimen.fault):
+        if mixed and not (specimen.scale or specimen.fault):
             specimen.fault = "it has no scale while others have one, so its size would be in other units"
         yield specimen
 
@@ -47,5 +47,5 @@ def _specimen(words: list[str]) -> Specimen:
             name, fault=f"the record is truncated or damaged: it ends {gap} pixels from its start"
         )
     points = np.cumsum(np.vstack([(x, -y), steps if gap else steps[:-1]]), axis=0)
-    scale = np.sqrt(pixel_area) if pixel_area > 0 else 1.0
-    return Specimen(name, points * scale, flipped=True, closed=True, scaled=pixel_area > 0)
+    scale = max(pixel_area, 0) ** 0.5
+    return Specimen(name, points * (scale or 1), flipped=True, closed=True, scale=scale)

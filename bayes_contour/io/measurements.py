@@ -41,6 +41,11 @@ def read_measurements(path: Path, columns: Sequence[str] | None = None) -> Measu
         reasons = [_why_not(table, j, row_names and j == 0) for j in range(len(table.columns))]
         scores = [bool(re.fullmatch(r"z\d+", name.casefold())) for name in table.columns]
         if any(scores) and table.find("centroid_size") is not None:
+            if sum(scores) == 1:
+                raise InputError(
+                    f"{path}: it holds one score, and a copula needs at least two. Run fit again with "
+                    "--components 2, or add size with --columns z1,centroid_size."
+                )
             reasons = [
                 "" if score else reason or "not a score"
                 for score, reason in zip(scores, reasons, strict=True)
@@ -57,7 +62,7 @@ def read_measurements(path: Path, columns: Sequence[str] | None = None) -> Measu
         skipped = "".join(f" {name}: {reason}." for name, reason in list(left_out.items())[:20])
         raise InputError(
             f"{path}: a copula needs at least two columns of numbers, and found {found}.{skipped} "
-            "Name them with --columns, or for scores fit at least two components."
+            "Name them with --columns."
         )
     values = pd.DataFrame({table.columns[j]: _numbers(table, j) for j in chosen})
     return Measurements(values, _identifiers(table, chosen, row_names), left_out)

@@ -60,18 +60,22 @@ def read_outlines(
     InputError
         Listing every specimen that cannot be used, with its file and the cause.
     """
+    files = find_files(source)
+    return gather(collect(read_specimens(files, curve=curve, all_objects=all_objects, skip_bad=skip_bad)))
+
+
+def collect(stream: Iterable[Specimen]) -> list[Specimen]:
+    """Hold all the specimens, within the stated limits, and warn of their notes."""
     specimens, points = [], 0
-    for specimen in read_specimens(
-        find_files(source), curve=curve, all_objects=all_objects, skip_bad=skip_bad
-    ):
+    for specimen in stream:
         specimens.append(specimen)
         points += 0 if specimen.points is None else len(specimen.points)
         check_count(len(specimens), points)
     if noted := [f"{specimen.name}: {specimen.note}" for specimen in specimens if specimen.note]:
         shown = noted[:10] + ([f"and {len(noted) - 10} more"] if len(noted) > 10 else [])
         message = "\n  ".join([f"Check {len(noted)} of the {len(specimens)} outlines read:", *shown])
-        warnings.warn(message, ResultWarning, stacklevel=2)
-    return gather(specimens)
+        warnings.warn(message, ResultWarning, stacklevel=3)
+    return specimens
 
 
 def gather(specimens: Sequence[Specimen]) -> Outlines:
@@ -131,8 +135,9 @@ def read_specimens(
                     faults.append(f"{file}, specimen {specimen.name}: {specimen.fault}")
                     continue
                 _name_uniquely(specimen, file, prefix, names)
-                by_units.setdefault(specimen.scaled, file)
-                yield specimen
+                by_units.setdefault(bool(specimen.scale), file)
+                if skip_bad or not faults:  # otherwise the run is lost, and only the list of faults matters
+                    yield specimen
         except (InputError, OSError) as error:
             message = str(error) if str(error).startswith(str(file)) else f"{file}: {error}"
             if len(files) == 1:

@@ -133,7 +133,8 @@ def _specimen(name: str, record: _Record, curve: int, need_scale: bool) -> Speci
     note = (
         f"{missing.sum()} of its {len(points)} points missing (-1 -1) and left out" if missing.any() else ""
     )
-    return Specimen(name, points[~missing] * (scale or 1), scaled=bool(scale), note=note)
+    numbers = np.flatnonzero(~missing) if missing.any() else None
+    return Specimen(name, points[~missing] * (scale or 1), scale=scale, numbers=numbers, note=note)
 
 
 def _points(block: _Block) -> np.ndarray:

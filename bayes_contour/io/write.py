@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from bayes_contour.io.outlines import Outlines
+from bayes_contour.io.specimen import Specimen
 from bayes_contour.io.text import NUMBER
 
 
@@ -38,13 +38,14 @@ def point_table(
     )
 
 
-def correspondence_table(outlines: Outlines, times: Sequence[np.ndarray]) -> pd.DataFrame:
-    """Every input point in its file's own coordinates, with its reference time."""
-    arrays = [
-        points * [1, -1] if flipped else points
-        for points, flipped in zip(outlines, outlines.flipped, strict=True)
+def correspondence_table(specimens: Sequence[Specimen], times: Sequence[np.ndarray]) -> pd.DataFrame:
+    """Every input point, numbered and placed as in its file, with its reference time."""
+    table = point_table([one.name for one in specimens], [one.as_written() for one in specimens])
+    numbers = [
+        np.arange(len(t)) if one.numbers is None else one.numbers
+        for one, t in zip(specimens, times, strict=True)
     ]
-    return point_table(outlines.names, arrays).assign(time=np.concatenate(list(times)).round(8))
+    return table.assign(point=np.concatenate(numbers), time=np.concatenate(list(times)).round(8))
 
 
 def write_tps(path: Path, names: Sequence[str], points: np.ndarray) -> None:

@@ -4,13 +4,14 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import FormatStrFormatter, LogLocator, MaxNLocator, NullLocator
 
-from bayes_contour.analysis import Classification, Groups, GroupTest, SizeTest, encode_groups
+from bayes_contour.analysis import Classification, Groups, GroupTest, SizeTest
 from bayes_contour.errors import InputError
 from bayes_contour.report.drawing import (
     INK,
     axes,
     colours,
     extent,
+    group_colours,
     group_legend,
     ring,
     shape_axes,
@@ -21,7 +22,7 @@ from bayes_contour.report.drawing import (
 
 @styled
 def group_means(result: GroupTest, ax: Axes | None = None, *, closed: bool | None = None) -> Axes:
-    """The mean outline of each group in a `group_test`. By default outlines whose ends meet are drawn closed."""
+    """The mean outline of each group in a `group_test`. Unless told, it is closed if its ends meet."""
     means = np.array(list(result.means.values()))
     if means.ndim != 3 or means.shape[2] != 2:
         raise InputError("Group means can be drawn only from a test of outlines, not of scores.")
@@ -62,9 +63,9 @@ def confusion(result: Classification, ax: Axes | None = None) -> Axes:
 def shape_against_size(result: SizeTest, ax: Axes | None = None, *, groups: Groups | None = None) -> Axes:
     """Regression scores against size. They slope upward even by chance, so the figure carries the p-value."""
     count = len(result.sizes)
-    codes, levels = (np.zeros(count, dtype=int), []) if groups is None else encode_groups(groups, count, None)
+    tints, levels = group_colours(groups, count, result.names)
     ax = axes(ax, 3.4)
-    tints, size = colours(max(len(levels), 1))[codes], np.clip(2500 / count, 2, 18)
+    size = np.clip(2500 / count, 2, 18)
     ax.scatter(
         result.sizes, result.regression_scores, s=size, c=tints, alpha=0.8, lw=0, rasterized=count > 2000
     )

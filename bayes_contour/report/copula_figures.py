@@ -6,7 +6,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
-from matplotlib.ticker import MaxNLocator
+from matplotlib.axis import Axis
+from matplotlib.ticker import FixedLocator, FormatStrFormatter, MaxNLocator, NullLocator
+from scipy.stats import iqr
 
 from bayes_contour.errors import InputError
 from bayes_contour.report.drawing import BLUE, INK, WIDTH, axes, colours, group_legend, shorten, styled
@@ -17,7 +19,7 @@ MOST_COLUMNS = 5
 
 @styled
 def pairs(model: Any, ax: Axes | None = None, *, columns: Sequence[str] | None = None) -> Axes:
-    """Each pair of columns, coloured by cluster, under their histograms. By default the five that part them best."""
+    """Pairs of columns and their histograms, by cluster. By default the five that part the clusters best."""
     rows, labels = _shown_rows(model)
     chosen = _positions(model, columns) if columns else sorted(telling_columns(model)[:MOST_COLUMNS])
     ax = axes(ax, WIDTH - 0.3)
@@ -28,7 +30,7 @@ def pairs(model: Any, ax: Axes | None = None, *, columns: Sequence[str] | None =
             panel = ax.inset_axes((across * side, 1 - (down + 1) * side, 0.9 * side, 0.9 * side))
             if i == j:
                 parts = [rows[labels == k, j] for k in range(model.n_components_)]
-                bins = np.linspace(rows[:, j].min(), rows[:, j].max(), 25).tolist()
+                bins = _even_steps(rows[:, j], 25).tolist()
                 panel.hist(
                     parts, bins, stacked=True, color=list(tints[:-1]), histtype="stepfilled", linewidth=0
                 )
@@ -36,8 +38,8 @@ def pairs(model: Any, ax: Axes | None = None, *, columns: Sequence[str] | None =
                 panel.spines["left"].set_visible(False)
             else:
                 _dots(panel, rows[:, j], rows[:, i], tints[labels], side)
-                panel.yaxis.set_major_locator(MaxNLocator(3))
-            panel.xaxis.set_major_locator(MaxNLocator(3))
+                _scale(panel.yaxis, rows[:, i], 3)
+            _scale(panel.xaxis, rows[:, j], 3)
             panel.tick_params(labelsize=7, labelbottom=i == chosen[-1], labelleft=across == 0, length=2)
             if i == chosen[-1]:
                 panel.set_xlabel(shorten(model.columns_[j], int(70 * side)), fontsize=8)
@@ -66,6 +68,8 @@ def density(model: Any, ax: Axes | None = None, *, columns: Sequence[str] | None
     ax = axes(ax, 4.2)
     _dots(ax, rows[:, chosen[0]], rows[:, chosen[1]], colours(model.n_components_)[labels], 1)
     ax.contour(x, y, log_density(x, y), levels, colors=INK, linewidths=[0.5, 0.8, 1.2], linestyles="solid")
+    _scale(ax.xaxis, rows[:, chosen[0]], 7)
+    _scale(ax.yaxis, rows[:, chosen[1]], 7)
     ax.set(xlabel=shorten(model.columns_[chosen[0]], 50), ylabel=shorten(model.columns_[chosen[1]], 50))
     group_legend(ax, range(model.n_components_), "Cluster")
     return ax
@@ -118,8 +122,35 @@ def _dots(ax: Axes, x: np.ndarray, y: np.ndarray, tints: np.ndarray, scale: floa
     ax.scatter(x, y, s=size, c=tints, alpha=0.7, linewidths=0, rasterized=len(x) > 1000 * scale)
 
 
+def long_tail(values: np.ndarray) -> float:
+    """If a tail would squeeze most values into a corner, the width beyond which to compress it; else 0."""
+    middle = float(np.median(np.abs(values)))
+    return middle / 2 if np.ptp(values) > 10 * middle and np.ptp(values) > 7 * iqr(values) else 0.0
+
+
+def _scale(axis: Axis, values: np.ndarray, ticks: int) -> None:
+    """An even axis, or for a long tail one that is even near 0 and logarithmic beyond."""
+    if not (width := long_tail(values)):
+        axis.set_major_locator(MaxNLocator(ticks, prune="upper" if ticks < 4 else None))
+        return
+    getattr(axis.axes, f"set_{'x' if axis is axis.axes.xaxis else 'y'}scale")("asinh", linear_width=width)
+    marks = [
+        float(f"{value:.1g}") * (abs(value) > width / 2) for value in _even_steps(values, ticks + 1, -0.05)
+    ]
+    axis.set_major_locator(FixedLocator(sorted({mark + 0.0 for mark in marks})))
+    axis.set_major_formatter(FormatStrFormatter("%g"))
+    axis.set_minor_locator(NullLocator())
+
+
+def _even_steps(values: np.ndarray, count: int, margin: float = 0.0) -> np.ndarray:
+    """Places that look evenly spaced on the axis of `_scale`, from end to end of the values and a margin."""
+    width = long_tail(values)
+    drawn = np.arcsinh(values / width) if width else values
+    extra = (margin + 1e-9) * np.ptp(drawn)
+    steps = np.linspace(drawn.min() - extra, drawn.max() + extra, count)
+    return width * np.sinh(steps) if width else steps
+
+
 def _ticks(values: np.ndarray) -> np.ndarray:
     """Grid lines that cover the range, and crowd where the values do."""
-    margin = 0.08 * np.ptp(values)
-    even = np.linspace(values.min() - margin, values.max() + margin, 110)
-    return np.unique(np.concatenate([even, np.quantile(values, np.linspace(0, 1, 70))]))
+    return np.union1d(_even_steps(values, 110, 0.08), np.quantile(values, np.linspace(0, 1, 70)))

@@ -7,30 +7,32 @@ import pandas as pd
 
 from bayes_contour import __version__
 from bayes_contour.report import copula_figures, shape_figures
-from bayes_contour.report.copula_figures import MOST_COLUMNS, MOST_ROWS, telling_columns
+from bayes_contour.report.copula_figures import MOST_COLUMNS, MOST_ROWS, long_tail, telling_columns
 from bayes_contour.report.page import Page
 from bayes_contour.report.words import count, sampling_sentence
 
 
-def add_clusters(page: Page, model: Any, values: pd.DataFrame, probabilities: np.ndarray) -> None:
-    """A table of the clusters among these rows."""
+def count_clusters(probabilities: np.ndarray) -> np.ndarray:
+    """(2, components): the rows in each cluster, and how many are doubtful. Rows of NaN are in none."""
+    known = probabilities[~np.isnan(probabilities[:, 0])]
+    labels, doubtful = known.argmax(axis=1), known.max(axis=1) < 0.8
+    return np.array([np.bincount(part, minlength=known.shape[1]) for part in (labels, labels[doubtful])])
+
+
+def add_clusters(page: Page, model: Any, counts: np.ndarray) -> None:
+    """A table of the clusters, with the counts of `count_clusters`."""
     page.section("Clusters")
-    present = values.notna().any(axis=1).to_numpy()
-    values, probabilities = values[present], probabilities[present]
     clusters = range(model.n_components_)
-    labels = probabilities.argmax(axis=1)
     table = pd.DataFrame(
-        {
-            "Cluster": clusters,
-            "Weight": model.weights_,
-            "Rows": np.bincount(labels, minlength=len(clusters)),
-            "Doubtful": np.bincount(labels[probabilities.max(axis=1) < 0.8], minlength=len(clusters)),
-        }
+        {"Cluster": clusters, "Weight": model.weights_, "Rows": counts[0], "Doubtful": counts[1]}
     )
-    medians = values.iloc[:, sorted(telling_columns(model)[:15])].groupby(labels).median().reindex(clusters)
+    values = pd.DataFrame(model.training_data_, columns=model.columns_)
+    shown = values.iloc[:, sorted(telling_columns(model)[:15])]
+    medians = shown.groupby(model.predict(model.training_data_)).median().reindex(clusters)
     page.table(
         pd.concat([table, medians], axis=1),
-        "Each cluster, and the medians of its rows. A doubtful row has a probability below 0.8 of being in it.",
+        "Each cluster, and its medians among the rows that the model was fitted to. A doubtful row has a "
+        "probability below 0.8 of being in its cluster.",
     )
 
 
@@ -41,6 +43,8 @@ def add_model(page: Page, model: Any) -> None:
         caption += f" These are the {MOST_COLUMNS} of {columns} that part the clusters best."
     if rows > MOST_ROWS:
         caption += f" {MOST_ROWS:,} random rows are drawn."
+    if any(map(long_tail, model.training_data_.T)):
+        caption += " The axis of a column with a long tail is compressed."
     page.figure("pairs", copula_figures.pairs(model), caption)
     caption = "The fitted density on the data's own scale. The contours hold 50, 80 and 95% of it."
     page.figure("density", copula_figures.density(model), caption)
@@ -56,8 +60,8 @@ def add_model(page: Page, model: Any) -> None:
     page.figure(
         "trace",
         shape_figures.trace(model),
-        "The copula log-likelihood from each start, on at most 10,000 rows. The blue one was kept. If no other "
-        "start reaches it, a better fit may exist: try another --seed.",
+        "The copula log-likelihood from each start, on at most 10,000 rows. The blue one was kept. If no "
+        "other start reaches it, a better fit may exist: try another --seed.",
     )
 
 
@@ -68,15 +72,17 @@ def add_methods(page: Page, model: Any, sampling: tuple[int, int] | None) -> Non
         if model.method == "map"
         else "by the poster's EM"
     )
+    chosen = ", chosen by BIC," if model.n_components == "auto" else ""
     page.section("Methods")
     page.text(
-        f"We fitted a Gaussian mixture copula (Tewari, Shashanka and Giering 2011) to the ranks of {columns} "
-        f"columns in {rows:,} complete rows, with bayes_contour {__version__} (seed {model.random_state}), taking "
-        f"tied values as intervals. It had {count(model.n_components_, 'component')}"
-        f"{', chosen by BIC,' if model.n_components == 'auto' else ''} and was fitted {method}, from "
-        f"{count(model.n_init, 'start')}. The fit {'converged' if model.converged_ else 'did not converge'}, with a "
-        f"copula log-likelihood of {model.copula_log_likelihood_:.1f}. Each row was assigned to its most probable "
-        f"component. {sampling_sentence(*sampling) if sampling else ''}"
+        "We fitted a Gaussian mixture copula (Tewari, Shashanka and Giering 2011) to the ranks of "
+        f"{columns} columns in {rows:,} complete rows, with bayes_contour {__version__} (seed "
+        f"{model.random_state}), taking tied values as intervals. It had "
+        f"{count(model.n_components_, 'component')}{chosen} "
+        f"and was fitted {method}, from {count(model.n_init, 'start')}. The fit "
+        f"{'converged' if model.converged_ else 'did not converge'}, with a copula log-likelihood of "
+        f"{model.copula_log_likelihood_:.1f}. Each row was assigned to its most probable component. "
+        f"{sampling_sentence(*sampling) if sampling else ''}"
     )
     page.references(["Tewari"] + ["Abril-Pla"] * bool(sampling))
 
@@ -90,8 +96,9 @@ def add_segments(page: Page, original: np.ndarray, labels: np.ndarray, table: pd
     )
     page.section("Methods")
     page.text(
-        "Pixels were clustered by colour alone with a Gaussian mixture copula (Tewari, Shashanka and Giering 2011), "
-        f"keeping the best of 20 starts on a random sample of the pixels, in bayes_contour {__version__}. "
-        "A grey picture has no dependence for a copula to describe, and gets a Gaussian mixture instead."
+        "Pixels were clustered by colour alone with a Gaussian mixture copula (Tewari, Shashanka and "
+        "Giering 2011), keeping the best of 20 starts on a random sample of the pixels, in bayes_contour "
+        f"{__version__}. A grey picture has no dependence for a copula to describe, and gets a Gaussian "
+        "mixture instead."
     )
     page.references(["Tewari"])

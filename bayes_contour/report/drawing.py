@@ -10,6 +10,8 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 
+from bayes_contour.analysis import Groups, encode_groups
+
 WIDTH = 5.5  # inches
 INK, GREY, PALE, BLUE, RED = "#1a1a1a", "#8c8c8c", "#c8c8c8", "#0072b2", "#d55e00"
 _OKABE_ITO = [
@@ -60,6 +62,16 @@ def colours(count: int) -> np.ndarray:
         else mpl.colormaps["turbo"](np.linspace(0.03, 0.97, count))
     )
     return np.vstack([mpl.colors.to_rgba_array(chosen), mpl.colors.to_rgba(PALE)])
+
+
+def group_colours(
+    groups: Groups | None, count: int, names: Sequence[str] | None
+) -> tuple[np.ndarray, list[Any]]:
+    """Each specimen's RGBA colour, and the groups for the key."""
+    if groups is None:
+        return colours(1)[np.zeros(count, dtype=int)], []
+    codes, levels = encode_groups(groups, count, names)
+    return colours(len(levels))[codes], levels
 
 
 def group_legend(ax: Axes, levels: Sequence[object], title: str | None = None, inside: bool = False) -> None:
@@ -113,7 +125,7 @@ def shape_axes(ax: Axes | None, sides: np.ndarray) -> Axes:
 def grid(
     ax: Axes | None, shapes: np.ndarray, count: int, columns: int | None = None, caption: float = 0.0
 ) -> tuple[Axes, np.ndarray, np.ndarray]:
-    """Lay out `count` cells in rows, each big enough for any of `shapes`, with `caption` inches of text below.
+    """Lay out `count` cells in rows, each big enough for any of `shapes` and `caption` inches of text.
 
     Returns the axes, the shift that moves a shape into each cell, and the point just below each cell's shape.
     """

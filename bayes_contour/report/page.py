@@ -103,7 +103,7 @@ class Page:
         (self.folder / name).write_text(html, encoding="utf-8")
 
 
-def _cell(value: object) -> str:
-    if isinstance(value, float | np.floating):
+def _cell(value: Any) -> str:
+    if isinstance(value, float):
         return "" if np.isnan(value) else f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.3g}"
     return str(value)

@@ -120,7 +120,8 @@ def correspondence_intervals(
         ax.add_collection(
             LineCollection(list(at[:, 1:] + shift), colors=tints, linewidths=3, capstyle="round", zorder=3)
         )
-        ax.scatter(*(at[:, 0] + shift).T, s=2, color=INK, linewidths=0, zorder=4)
+        x, y = (at[:, 0] + shift).T
+        ax.scatter(x, y, s=2, color=INK, linewidths=0, zorder=4)
         label_cell(ax, foot, f"{shorten(model.alignment_.names[n], 14)}\n{(high - low)[n].mean():.1%}")
     return ax
 
@@ -128,7 +129,9 @@ def correspondence_intervals(
 @styled
 def cluster_probabilities(model: Any, posterior: Any, ax: Axes | None = None) -> Axes:
     """Each row's probability of being in its cluster, averaged over the posterior and under the point fit."""
-    averaged = cluster_probability(posterior)
+    if "clusters" not in posterior.children:
+        raise InputError("This posterior has no clusters; the figure is for a GMCM.")
+    averaged = posterior["clusters"]["probability"].transpose("row", "component").to_numpy()
     fitted = model.predict_proba(model.training_data_)
     rows = np.random.default_rng(0).permutation(len(fitted))[:5000]
     labels = fitted[rows].argmax(axis=1)
@@ -154,16 +157,6 @@ def cluster_probabilities(model: Any, posterior: Any, ax: Axes | None = None) ->
     )
     group_legend(ax, range(model.n_components_), "Cluster")
     return ax
-
-
-def cluster_probability(posterior: Any) -> np.ndarray:
-    """(rows, components), averaged over the draws."""
-    values = posterior["posterior"]["cluster_probability"]
-    return (
-        values.mean([dim for dim in ("chain", "draw") if dim in values.dims])
-        .transpose("row", "component")
-        .to_numpy()
-    )
 
 
 def draws(posterior: Any, name: str, *dims: str) -> np.ndarray:

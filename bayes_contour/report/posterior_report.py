@@ -7,30 +7,47 @@ import pandas as pd
 from bayes_contour.report import posterior_figures as figures
 from bayes_contour.report.page import Page
 
+_LISTED = ["noise_sd", "noise_correlation", "weights"]  # few enough, and plain enough, to read in a table
 
-def add_posterior(page: Page, model: Any, posterior: Any, comparison: pd.DataFrame) -> None:
+
+def add_posterior(
+    page: Page, model: Any, posterior: Any, comparison: pd.DataFrame, diagnostics: pd.DataFrame
+) -> None:
     page.section("Posterior")
     if hasattr(model, "weights_"):
         page.figure(
             "cluster_probabilities",
             figures.cluster_probabilities(model, posterior),
-            "Each row's probability of being in its cluster. Below the diagonal the point fit is too sure of it.",
+            "Each row's probability of being in its cluster. Below the diagonal the point fit is too sure "
+            "of it.",
         )
     else:
         _add_contour_figures(page, model, posterior)
-    page.table(_few_of_each(comparison), "The point fit beside the posterior; compare_map.csv has every row.")
+    listed = comparison.loc[comparison["variable"].isin(_LISTED), ["map", "mean", "sd", "lower", "upper"]]
+    page.table(
+        listed.reset_index().set_axis(["Quantity", "Point fit", "Mean", "SD", "5%", "95%"], axis=1),
+        "The point fit beside the posterior. compare_map.csv has the same for every number.",
+    )
+    gaps = comparison["z"].abs().groupby(comparison["variable"]).agg(["median", "max"])
+    table = diagnostics.assign(r_hat=diagnostics["r_hat"].map("{:.3f}".format)).join(gaps).reset_index()
+    page.table(
+        table.set_axis(["Quantity", "R-hat", "Effective draws", "Median gap", "Largest gap"], axis=1),
+        "The worst R-hat and the fewest effective draws among each quantity's numbers, and the gap between "
+        "the point fit and the posterior mean, in posterior standard deviations.",
+    )
 
 
 def _add_contour_figures(page: Page, model: Any, posterior: Any) -> None:
     page.text(
-        "The intervals allow for uncertainty in the curves, scores, warps, poses and noise. They take as given "
-        "the number of components, and each outline's start point, direction and rough correspondence."
+        "The intervals allow for uncertainty in the curves, scores, warps, poses and noise. They take as "
+        "given the number of components, and each outline's start point, direction and rough "
+        "correspondence."
     )
     page.figure(
         "mean_band",
         figures.mean_band(model, posterior),
-        "The population's mean outline. The band has a 90% probability of holding it at each point, though not "
-        "at all points at once.",
+        "The population's mean outline. The band has a 90% probability of holding it at each point, though "
+        "not at all points at once.",
     )
     if hasattr(model, "modes_"):
         page.figure(
@@ -44,10 +61,6 @@ def _add_contour_figures(page: Page, model: Any, posterior: Any) -> None:
     page.figure(
         "correspondence_intervals",
         figures.correspondence_intervals(model, posterior),
-        "The specimens whose correspondence is least certain. Each coloured stretch is a 90% interval for where "
-        "one point of the mean falls; the figure is their mean length, as a share of the outline's.",
+        "The specimens whose correspondence is least certain. Each coloured stretch is a 90% interval for "
+        "where one point of the mean falls; the figure is their mean length, as a share of the outline's.",
     )
-
-
-def _few_of_each(comparison: pd.DataFrame) -> pd.DataFrame:
-    return comparison

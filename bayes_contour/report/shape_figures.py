@@ -10,7 +10,7 @@ from matplotlib.path import Path
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 from matplotlib.transforms import IdentityTransform
 
-from bayes_contour.analysis import Groups, encode_groups
+from bayes_contour.analysis import Groups
 from bayes_contour.errors import InputError
 from bayes_contour.report.drawing import (
     BLUE,
@@ -19,9 +19,9 @@ from bayes_contour.report.drawing import (
     PALE,
     RED,
     axes,
-    colours,
     extent,
     grid,
+    group_colours,
     group_legend,
     label_cell,
     ring,
@@ -52,10 +52,10 @@ def mean(model: Any, ax: Axes | None = None) -> Axes:
 
 @styled
 def modes(model: Any, ax: Axes | None = None, *, most: int = 5) -> Axes:
-    """For PCM, the first modes from -2 to +2 standard deviations. For NPCM, outlines across the latent space."""
+    """PCM's first modes from -2 to +2 standard deviations, or outlines across NPCM's latent space."""
     count = model.n_components_
     if hasattr(model, "modes_"):
-        steps = np.arange(-2, 3)
+        steps = range(-2, 3)
         latent = np.concatenate([np.outer(steps, row) for row in np.eye(count)[:most]])
         shares = model.explained_variance_ratio_
         captions = [
@@ -87,14 +87,15 @@ def variance(model: Any, ax: Axes | None = None) -> Axes:
     shares = model.explained_variance_ratio_
     numbers = np.arange(1, len(shares) + 1)
     ax = axes(ax, 2.7)
-    bars = ax.bar(numbers, shares, color=BLUE, width=0.7, label="each mode")
+    ax.bar(numbers, shares, color=BLUE, width=0.7, label="each mode")
     if len(shares) > 1:
         ax.plot(numbers, shares.cumsum(), color=INK, marker="o", ms=3, linewidth=1, label="running total")
         ax.legend(loc="lower right", bbox_to_anchor=(1, 1), ncols=2, borderaxespad=0)
-    if len(shares) <= 12:
-        ax.bar_label(bars, [f"{share:.1%}" for share in shares], fontsize=7, padding=3)
     ax.set(xlabel="Mode", ylabel="Share of variance", ylim=(0, 1.05), xlim=(0.3, max(len(shares), 3) + 0.7))
-    ax.set_xticks(numbers[:: 1 + len(shares) // 21])
+    if len(shares) <= 10:
+        ax.set_xticks(numbers, [f"{k}\n{share:.1%}" for k, share in zip(numbers, shares, strict=True)])
+    else:
+        ax.set_xticks(numbers[:: 1 + len(shares) // 21])
     ax.yaxis.set_major_formatter(PercentFormatter(1))
     return ax
 
@@ -109,16 +110,13 @@ def scores(
     """
     alignment = model.alignment_
     count = len(alignment.scores)
-    codes, levels = np.zeros(count, dtype=int), []
-    if groups is not None:
-        codes, levels = encode_groups(groups, count, alignment.names)
-    tints = colours(max(len(levels), 1))[codes]
+    tints, levels = group_colours(groups, count, alignment.names)
     ax = axes(ax, 4.6)
     if model.n_components_ == 1:
         at = np.column_stack([alignment.scores[:, 0], np.arange(1, count + 1)])
         ax.set(xlabel=score_label(model, 0), ylabel="Specimen, in input order")
         ax.yaxis.set_major_locator(MaxNLocator(integer=True))
-    elif max(components) < model.n_components_:
+    elif 0 <= min(components) <= max(components) < model.n_components_:
         at = alignment.scores[:, list(components)]
         ax.set(xlabel=score_label(model, components[0]), ylabel=score_label(model, components[1]))
     else:
@@ -127,7 +125,7 @@ def scores(
     drawn = np.arange(count) if count <= MOST_OUTLINES else _far_apart(at, 60)
     if count > MOST_OUTLINES:
         size, alpha = np.clip(2500 / count, 1.5, 10), 0.8 if count < 2000 else 0.5
-        ax.scatter(*at.T, s=size, c=tints, alpha=alpha, linewidths=0, rasterized=count > 2000)
+        ax.scatter(at[:, 0], at[:, 1], s=size, c=tints, alpha=alpha, linewidths=0, rasterized=count > 2000)
     box = ax.get_window_extent()
     side = min(box.width, box.height) * 72 / ax.figure.dpi * np.clip(0.62 / np.sqrt(len(drawn)), 0.085, 0.17)
     shapes = alignment.points[drawn] / np.median(np.ptp(alignment.points[drawn], axis=1).max(axis=1))
@@ -186,7 +184,8 @@ def correspondences(model: Any, ax: Axes | None = None, *, most: int = 23) -> Ax
             LineCollection(lines, colors=tints[(start + stop) // 2], linewidths=1.3, capstyle="round")
         )
     dots = np.tile(tints[marks], (len(placed), 1))
-    ax.scatter(*placed[:, marks].reshape(-1, 2).T, s=11, c=dots, edgecolors=INK, linewidths=0.3, zorder=3)
+    x, y = placed[:, marks].reshape(-1, 2).T
+    ax.scatter(x, y, s=11, c=dots, edgecolors=INK, linewidths=0.3, zorder=3)
     for foot, name in zip(feet, ["Mean", *(alignment.names[n] for n in chosen)], strict=True):
         label_cell(ax, foot, shorten(name, 14))
     return ax
@@ -222,15 +221,16 @@ def warps(model: Any, ax: Axes | None = None) -> Axes:
 
 @styled
 def specimens(model: Any, ax: Axes | None = None, *, start: int = 0, count: int = 24) -> Axes:
-    """Specimens as they were given, in grey, with their fitted curves, worst fit first. Flagged ones are red."""
+    """Specimens as given, in grey, with their fitted curves, worst first. Flagged ones are orange."""
     alignment = model.alignment_
     chosen = np.argsort(-alignment.misfit, kind="stable")[start : start + count]
     if not len(chosen):
         raise InputError(f"There are only {len(alignment.misfit)} specimens.")
     pairs = [in_unit_box(model.outlines_[int(n)], alignment.fitted[n]) for n in chosen]
     ax, shifts, feet = grid(ax, np.concatenate([np.vstack(pair) for pair in pairs]), len(pairs), caption=0.3)
+    flagged = is_flagged(alignment)
     for n, (given, fitted), shift, foot in zip(chosen, pairs, shifts, feet, strict=True):
-        tint = RED if is_flagged(alignment)[n] else BLUE
+        tint = RED if flagged[n] else BLUE
         ax.plot(*(ring(given, model.closed_) + shift).T, color=GREY, linewidth=1.6, alpha=0.6)
         ax.plot(
             *(ring(fitted, model.closed_) + shift).T,
@@ -261,7 +261,7 @@ def trace(model: Any, ax: Axes | None = None) -> Axes:
     ax = axes(ax, 2.7)
     traces, best = (model.traces_, model.best_start_) if hasattr(model, "traces_") else ([model.trace_], 0)
     for n, values in enumerate(traces):
-        style = (
+        style: dict[str, Any] = (
             {"color": BLUE, "linewidth": 1.6, "zorder": 3} if n == best else {"color": PALE, "linewidth": 0.9}
         )
         ax.plot(np.arange(1, len(values) + 1), values, marker="o", ms=3, markevery=slice(-1, None), **style)

@@ -28,13 +28,14 @@ class Findings:
     test: GroupTest | None = None
     classification: Classification | None = None
     size: SizeTest | None = None
+    size_doubt: str = ""
 
 
 def add_model(page: Page, model: Any, findings: Findings) -> None:
     total = len(model.outlines_)
     shown = "the specimens" if total <= MOST_OUTLINES else f"{MOST_OUTLINES} of the {total:,} specimens"
     page.section("Mean and variation")
-    caption = f"The mean outline, over {shown} with position, rotation and size removed. The dot is reference time 0."
+    caption = f"The mean outline over {shown}, aligned and at one size. The dot is reference time 0."
     page.figure("mean", shape_figures.mean(model), caption)
     _add_variation(page, model)
 
@@ -53,26 +54,27 @@ def add_model(page: Page, model: Any, findings: Findings) -> None:
     _add_groups(page, model, findings)
     if findings.size:
         page.section("Shape against size")
-        page.text(
-            size_sentence(findings.size) + " This means something only if all sizes are in one real unit."
-        )
+        page.text(findings.size_doubt or "This means something only if all sizes are in one real unit.")
+        page.text(size_sentence(findings.size))
         page.figure(
             "shape_against_size",
             analysis_figures.shape_against_size(findings.size, groups=findings.groups),
-            "Each shape's position along the direction that changes most with size. That direction is chosen to "
-            "follow size, so the points slope upward even by chance: judge by R² and p.",
+            "Each shape's position along the direction that changes most with size. That direction is "
+            "chosen to follow size, so the points slope upward even by chance: judge by R² and p.",
         )
 
     page.section("Correspondence")
     page.figure(
         "correspondences",
         shape_figures.correspondences(model),
-        "Points of one colour are matched to each other. Check that each dot lies on the same feature throughout.",
+        "Points of one colour are matched to each other. Check that each dot lies on the same feature "
+        "throughout.",
     )
     page.figure(
         "warps",
         shape_figures.warps(model),
-        f"The learnt matching of {shown}. The dashed diagonal is what equal spacing along the outline would give.",
+        f"The learnt matching of {shown}. The dashed diagonal is what equal spacing along the outline would "
+        "give.",
     )
     page.figure("trace", shape_figures.trace(model), "The objective after each round of the fit.")
 
@@ -85,9 +87,8 @@ def _add_variation(page: Page, model: Any) -> None:
     which = "Each mode" if model.n_components_ <= 5 else f"The first 5 of the {model.n_components_} modes"
     caption = f"{which}, from −2 to +2 standard deviations, over the mean in grey."
     page.figure("modes", shape_figures.modes(model), caption)
-    page.figure(
-        "variance", shape_figures.variance(model), "The variance by mode. What is short of 100% is noise."
-    )
+    caption = "The variance by mode. The rest is residual: noise, and variation that these modes do not hold."
+    page.figure("variance", shape_figures.variance(model), caption)
 
 
 def _add_groups(page: Page, model: Any, findings: Findings) -> None:
@@ -95,8 +96,9 @@ def _add_groups(page: Page, model: Any, findings: Findings) -> None:
         return
     page.section("Groups")
     page.text(
-        f"{group_sentence(findings.test, findings.column)} The test takes specimens to be independent, so give it "
-        "one outline of each individual. Its p is too small if a small group varies more than the large ones."
+        f"{group_sentence(findings.test, findings.column)} The test takes specimens to be independent, so "
+        "give it one outline of each individual. Its p is too small if a small group varies more than the "
+        "large ones."
     )
     ax = analysis_figures.group_means(findings.test, closed=model.closed_)
     page.figure("group_means", ax, "The mean outline of each group, with its number of specimens.")
@@ -104,13 +106,14 @@ def _add_groups(page: Page, model: Any, findings: Findings) -> None:
         names = ["Group", "Against", "Distance", "R²", "p", "p (Holm)"]
         page.table(
             findings.test.pairs.set_axis(names, axis=1),
-            "Each pair of groups. The distance is the root mean square between their means, as a fraction of size. "
-            "Holm's p allows for the number of pairs.",
+            "Each pair of groups. The distance is the root mean square between their means, as a fraction "
+            "of size. Holm's p allows for the number of pairs.",
         )
     if findings.classification:
         result = findings.classification
         page.text(
-            f"{classification_sentence(result)} The mean of the groups' own rates is {result.balanced_accuracy:.1%}."
+            f"{classification_sentence(result)} The mean of the groups' own rates is "
+            f"{result.balanced_accuracy:.1%}."
         )
         page.figure(
             "confusion", analysis_figures.confusion(result), "Cross-validated predictions, in specimens."
@@ -120,7 +123,7 @@ def _add_groups(page: Page, model: Any, findings: Findings) -> None:
 def add_specimens(page: Page, model: Any, notes: list[str]) -> None:
     page.section("Specimens")
     page.figure("specimens", shape_figures.specimens(model, count=12), "The specimens that fit worst.")
-    sheet.add_sheet(page, sheet.cards(model.outlines_, model.alignment_, notes, model.closed_))
+    sheet.add_sheet(page, sheet.cards(model.outlines_, model.alignment_, notes, model.closed_), len(notes))
 
 
 def add_methods(
@@ -141,20 +144,22 @@ def _methods(model: Any, paper: bool, findings: Findings, sampling: tuple[int, i
     linear = hasattr(model, "modes_")
     name = "probabilistic contour model (PCM" if linear else "nonlinear probabilistic contour model (NPCM"
     sentences = [
-        f"We analysed {len(model.outlines_):,} {'closed' if model.closed_ else 'open'} outlines with the {name}; "
-        f"McNeill and Vijayakumar 2007) in bayes_contour {__version__} (seed {model.random_state}), which estimates "
-        "the mean outline and its variation together with each specimen's position, rotation, size and "
-        "correspondence to the mean."
+        f"We analysed {len(model.outlines_):,} {'closed' if model.closed_ else 'open'} outlines with the "
+        f"{name}; McNeill and Vijayakumar 2007) in bayes_contour {__version__} (seed {model.random_state}), "
+        "which estimates the mean outline and its variation together with each specimen's position, "
+        "rotation and correspondence to the mean, after scaling every outline to unit size."
     ]
     if paper:
         sentences.append(
-            "The published settings were used, after a search for each start point and direction."
+            f"The published model was used, with {model.n_basis} von Mises basis functions for curves and "
+            f"{model.n_warp_basis} for warps, after a search for each outline's start point and direction."
         )
     else:
         sentences.append(
-            "Correspondences were started by elastic matching of square-root velocities (Srivastava et al. 2011) "
-            "and refined by smooth warps under a Gaussian prior. Residuals were correlated along the outline "
-            f"(estimated correlation {model.noise_correlation_:.2f})."
+            "Correspondences were started by elastic matching (after Srivastava et al. 2011) of tangents, "
+            f"curvature and position, and refined by warps of {model.n_warp_basis} B-splines under a "
+            "Gaussian prior. Residuals were correlated along the outline (estimated correlation "
+            f"{model.noise_correlation_:.2f} at 1% of its length)."
         )
     if model.mirror:
         sentences.append(
@@ -169,9 +174,9 @@ def _methods(model: Any, paper: bool, findings: Findings, sampling: tuple[int, i
     else:
         sentences.append(f"It had {count(model.n_components_, 'latent dimension')}.")
     sentences.append(
-        f"The fit {'converged in' if model.converged_ else 'had not converged after'} {count(model.n_iter_, 'round')}, "
-        f"with a residual standard deviation of {model.noise_sd_:.2%} of size (the root mean square distance "
-        "from the centroid)."
+        f"The fit {'converged in' if model.converged_ else 'had not converged after'} "
+        f"{count(model.n_iter_, 'round')}, with a residual standard deviation of {model.noise_sd_:.2%} of "
+        "size (the root mean square distance from the centroid)."
     )
     if findings.test:
         sentences.append(
@@ -181,12 +186,13 @@ def _methods(model: Any, paper: bool, findings: Findings, sampling: tuple[int, i
     if findings.classification:
         sentences.append(
             "Specimens were classified by linear discriminant analysis of their scores, in stratified "
-            f"{findings.classification.n_folds}-fold cross-validation; the shape model was fitted once, to all of them."
+            f"{findings.classification.n_folds}-fold cross-validation; the shape model was fitted once, to "
+            "all of them."
         )
     if findings.size:
         sentences.append(
-            f"Shape was regressed on log centroid size, with {findings.size.n_permutations:,} permutations, and "
-            "drawn as regression scores (Drake and Klingenberg 2008)."
+            f"Shape was regressed on log centroid size, with {findings.size.n_permutations:,} permutations, "
+            "and drawn as regression scores (Drake and Klingenberg 2008)."
         )
     if sampling:
         sentences.append(sampling_sentence(*sampling))

@@ -16,7 +16,7 @@ def some(names: Sequence[object], most: int) -> str:
 
 
 def group_sentence(test: GroupTest, column: str) -> str:
-    return f"The {len(test.counts)} groups of {column} account for {_effect(test)}."
+    return f"The {len(test.counts)} groups in the column '{column}' account for {_effect(test)}."
 
 
 def size_sentence(test: SizeTest) -> str:
@@ -26,15 +26,16 @@ def size_sentence(test: SizeTest) -> str:
 def classification_sentence(result: Classification) -> str:
     low, high = result.interval
     return (
-        f"In {result.n_folds}-fold cross-validation the scores name the group of {result.accuracy:.1%} of specimens "
-        f"(about {low:.0%} to {high:.0%}); always naming the largest group would give {result.baseline:.1%}."
+        f"In {result.n_folds}-fold cross-validation the scores name the group of {result.accuracy:.1%} of "
+        f"specimens (about {low:.0%} to {high:.0%}); always naming the largest group would give "
+        f"{result.baseline:.1%}."
     )
 
 
 def sampling_sentence(draws: int, chains: int) -> str:
     return (
-        "The posterior of a PyMC model (Abril-Pla et al. 2023) was sampled by NUTS, starting from the point fit, "
-        f"in {count(chains, 'chain')} of {draws:,} draws."
+        "The posterior of a PyMC model (Abril-Pla et al. 2023) was sampled by NUTS, starting from the "
+        f"point fit, in {count(chains, 'chain')} of {draws:,} draws."
     )
 
 

@@ -39,25 +39,29 @@ def _apply_to_outlines(run: Run, model: Any, files: list[Path], reading: dict[st
     with run.busy("Fitting") as show:
         for specimens in batched(read_specimens(files, **reading), BATCH):
             outlines = gather(specimens)
+            if outlines.closed not in (None, model.closed_):
+                run.warn(
+                    f"The model is of {'closed' if model.closed_ else 'open'} outlines, and these are not. "
+                    "They were treated as if they were."
+                )
             alignment = model.align(outlines)
-            notes = write_alignment(run.folder, outlines, alignment)
+            notes = write_alignment(run.folder, specimens, alignment)
             for flag, names in flagged_names(alignment).items():
                 flagged[flag] += names
             noted += [specimen.name for specimen in specimens if specimen.note]
             if run.page:
-                worst = sheet.worst_first(worst + sheet.cards(outlines, alignment, notes, model.closed_))[
-                    :MOST_CARDS
-                ]
+                worst += sheet.cards(outlines, alignment, notes, model.closed_)
+                worst = sheet.worst_first(worst)[:MOST_CARDS]
             done += len(outlines)
             show(f"Fitted {done:,}")
 
     run.tell(
         f"Scored {count(done, 'outline')} from {name_of(files)}, as {'closed' if model.closed_ else 'open'}."
     )
-    run.summary |= {"reading": reading, "n_specimens": done, "noise_sd": model.noise_sd_}
-    warn_of_flags(run, flagged)
+    run.summary |= {"reading": reading, "n_specimens": done}
+    warn_of_flags(run, flagged, done)
     if noted:
         run.warn(f"Reading left a note in scores.csv on: {some(noted, 8)}.")
     if run.page:
-        run.page.section("Specimens" if done == len(worst) else f"The {len(worst)} specimens that fit worst")
-        sheet.add_sheet(run.page, worst)
+        run.page.section("Specimens")
+        sheet.add_sheet(run.page, worst, done)

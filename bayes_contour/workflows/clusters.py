@@ -1,6 +1,7 @@
 """The `copula` command, and `apply` for its models."""
 
 import csv
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -36,9 +37,9 @@ def fit(path: Path, options: Options, *, columns: str | None, components: int | 
         except InputError as error:
             raise InputError(f"{path}: {error}") from None
         run.tell(
-            f"GMCM {'chose' if components == 'auto' else 'has'} {count(model.n_components_, 'component')} and "
-            f"{'converged' if model.converged_ else 'did not converge'}, with a copula log-likelihood of "
-            f"{model.copula_log_likelihood_:.1f}."
+            f"GMCM {'chose' if components == 'auto' else 'has'} {count(model.n_components_, 'component')} "
+            f"and {'converged' if model.converged_ else 'did not converge'}, with a copula log-likelihood "
+            f"of {model.copula_log_likelihood_:.1f}."
         )
         model.save(run.folder / "model.nc")
         run.summary |= {
@@ -50,7 +51,10 @@ def fit(path: Path, options: Options, *, columns: str | None, components: int | 
             "weights": model.weights_,
             "bic": model.bic_,
         }
-        _label(run, model, {path: table})
+        if components == "auto" and model.n_components_ == 1:
+            run.tell("So these rows give no evidence of clusters; --components K divides them all the same.")
+        run.summary["copula_log_likelihood"] = model.copula_log_likelihood_
+        _label(run, model, [(path, table)], several=False)
         if run.page:
             with run.busy("Drawing"):
                 copula_report.add_model(run.page, model)
@@ -60,53 +64,55 @@ def fit(path: Path, options: Options, *, columns: str | None, components: int | 
 
 
 def apply(run: Run, model: Any, files: list[Path]) -> None:
-    tables = {path: read_measurements(path, model.columns_) for path in files}
-    run.tell(
-        f"Read {count(sum(len(table.values) for table in tables.values()), 'row')} from {name_of(files)}."
-    )
-    _label(run, model, tables)
+    tables = ((path, read_measurements(path, model.columns_)) for path in files)
+    _label(run, model, tables, several=len(files) > 1)
+    run.tell(f"Labelled {count(run.summary['n_rows'], 'row')} from {name_of(files)}.")
 
 
-def _label(run: Run, model: Any, tables: dict[Path, Measurements]) -> None:
-    """Write clusters.csv, with every row: one that lacks some cells is labelled from the rest."""
-    values = pd.concat(
-        [t.values.set_axis(model.columns_, axis=1) for t in tables.values()], ignore_index=True
-    )
-    probabilities = model.predict_proba(values)
-    missing = values.isna()
-    probabilities[missing.all(axis=1)] = np.nan
-    labels = pd.Series(probabilities.argmax(axis=1), dtype="Int64", name="cluster").mask(missing.all(axis=1))
+def _label(run: Run, model: Any, tables: Iterable[tuple[Path, Measurements]], several: bool) -> None:
+    """Write clusters.csv a table at a time, with every row."""
+    counts = np.zeros((2, model.n_components_), dtype=int)
+    n_rows = n_incomplete = 0
+    for path, table in tables:
+        results = _results(model, table.values.set_axis(model.columns_, axis=1))
+        counts += copula_report.count_clusters(results.filter(like="probability_").to_numpy())
+        incomplete = list(np.flatnonzero(~table.complete))
+        n_rows, n_incomplete = n_rows + len(results), n_incomplete + len(incomplete)
+        if table.identifiers is not None or several:  # the rows of several tables share one header
+            name = "id" if several or table.identifiers is None else str(table.identifiers.name)
+            results.insert(1, f"input_{name}" if name in results else name, table.identifiers)
+        if several:
+            results.insert(0, "file", str(path))
+        elif incomplete:
+            run.warn(
+                "These rows, counted from 0, have missing cells and a note in clusters.csv: "
+                f"{some(incomplete, 20)}."
+            )
+        else:
+            del results["notes"]
+        write_table(run.folder / "clusters.csv", results)
 
-    results = pd.concat([labels, pd.DataFrame(probabilities).add_prefix("probability_")], axis=1)
-    if incomplete := list(np.flatnonzero(missing.any(axis=1))):
-        names = np.array(model.columns_, dtype=object)
-        notes = ["missing " + ", ".join(names[row]) for row in missing.to_numpy()[incomplete]]
-        results["notes"] = pd.Series(notes, incomplete, dtype=object)
-        run.warn(
-            f"These rows, counted from 0, have missing cells and a note in clusters.csv: {some(incomplete, 20)}."
-        )
-    keys = [
-        _keys(table, path if len(tables) > 1 else None, [*results, "row", "file"])
-        for path, table in tables.items()
-    ]
-    write_table(run.folder / "clusters.csv", pd.concat([pd.concat(keys, ignore_index=True), results], axis=1))
-
-    sizes = np.bincount(labels.dropna().to_numpy(dtype=int), minlength=model.n_components_)
-    run.tell(f"Rows in each cluster, from cluster 0: {'; '.join(f'{size:,}' for size in sizes)}.")
+    if several and n_incomplete:
+        run.warn(f"Cells are missing in {count(n_incomplete, 'row')}; see the notes in clusters.csv.")
+    run.tell(f"Rows in each cluster, from cluster 0: {'; '.join(f'{size:,}' for size in counts[0])}.")
     run.summary |= {
         "columns": model.columns_,
-        "n_rows": len(values),
-        "n_incomplete_rows": len(incomplete),
-        "cluster_sizes": sizes,
-        "copula_log_likelihood": model.copula_log_likelihood_,
+        "n_rows": n_rows,
+        "n_incomplete_rows": n_incomplete,
+        "cluster_sizes": counts[0],
     }
     if run.page:
-        copula_report.add_clusters(run.page, model, values, probabilities)
+        copula_report.add_clusters(run.page, model, counts)
 
 
-def _keys(table: Measurements, path: Path | None, taken: list[str]) -> pd.DataFrame:
-    keys = pd.DataFrame({"row": range(len(table.values))})
-    if table.identifiers is not None:
-        name = str(table.identifiers.name)
-        keys[f"input_{name}" if name in taken else name] = table.identifiers
-    return keys if path is None else keys.assign(file=str(path))
+def _results(model: Any, values: pd.DataFrame) -> pd.DataFrame:
+    """A row that lacks some cells is labelled from the rest, and one that lacks them all has no label."""
+    missing = values.isna().to_numpy()
+    probabilities = model.predict_proba(values)
+    labels = pd.Series(probabilities.argmax(axis=1), dtype="Int64").mask(missing.all(axis=1))
+    probabilities[missing.all(axis=1)] = np.nan
+    notes, names = np.full(len(values), "", dtype=object), np.array(model.columns_, dtype=object)
+    for row in np.flatnonzero(missing.any(axis=1)):
+        notes[row] = "missing " + ", ".join(names[missing[row]])
+    shares = {f"probability_{k}": column for k, column in enumerate(probabilities.T)}
+    return pd.DataFrame({"row": range(len(values)), "cluster": labels, **shares, "notes": notes})

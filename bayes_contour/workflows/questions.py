@@ -35,7 +35,8 @@ def ask_groups(run: Run, model: Any, findings: Findings) -> None:
         result = findings.classification = analysis.classify(model, groups, random_state=run.options.seed)
     except InputError as error:
         run.warn(
-            f"The groups of {findings.column} were not {'classified' if findings.test else 'compared'}. {error}"
+            f"The groups of {findings.column} were not {'classified' if findings.test else 'compared'}. "
+            f"{error}"
         )
         return
     run.tell(classification_sentence(result))
@@ -54,25 +55,30 @@ def ask_size(run: Run, model: Any, findings: Findings) -> None:
     except InputError as error:
         run.tell(f"Shape was not tested against size. {error}")
         return
-    run.tell(size_sentence(test))
-    run.summary["shape_against_size"] = {name: getattr(test, name) for name in _FIGURES}
-    if _seem_rescaled(model):
-        run.warn(
-            "The outlines seem to have been scaled to a common size before they were read. If so, centroid size "
-            "is only a by-product of shape, and shape against size says nothing of growth."
+    rescaled = _seem_rescaled(model)
+    figures = {name: getattr(test, name) for name in _FIGURES}
+    run.summary["shape_against_size"] = figures | {"sizes_seem_rescaled": rescaled}
+    if rescaled:
+        findings.size_doubt = (
+            "The outlines seem to have been scaled to a common size before they were read. If so, centroid "
+            "size is only a by-product of shape, and shape against size says nothing of growth."
         )
+        run.warn(findings.size_doubt)
+    else:
+        run.tell(size_sentence(test))
 
 
 def _seem_rescaled(model: Any) -> bool:
-    """Whether some usual measure of size is all but constant: area, width, height, or the spread of the points."""
+    """Whether most outlines agree within 1% in a usual measure of size: area, length, extent or spread."""
     measures = []
-    for points in model.outlines_[:200]:
+    for points in model.outlines_[:: 1 + len(model.outlines_) // 200]:
         x, y = (points - points.mean(axis=0)).T
-        area = abs(x @ np.roll(y, 1) - y @ np.roll(x, 1))
-        measures.append(
-            (np.sqrt(area), np.ptp(x), np.ptp(y), np.hypot(x, y).mean(), np.ptp(points, axis=0).max())
-        )
-    return bool((np.std(measures, axis=0) < 0.01 * np.mean(measures, axis=0)).any())
+        area, radii = abs(x @ np.roll(y, 1) - y @ np.roll(x, 1)), np.hypot(x, y)
+        length, sides = np.hypot(np.diff(x), np.diff(y)).sum(), np.ptp(points, axis=0)
+        spreads = radii.mean(), np.linalg.norm(radii), np.sqrt(np.square(radii).mean())
+        measures.append((np.sqrt(area), length, *sides, sides.max(), *spreads))
+    typical = np.median(measures, axis=0)
+    return bool((np.quantile(np.abs(measures - typical), 0.9, axis=0) < 0.01 * typical).any())
 
 
 def _permutations(run: Run, model: Any) -> dict[str, int]:

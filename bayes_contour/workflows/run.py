@@ -18,7 +18,7 @@ from rich.console import Console
 from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
 from sklearn.exceptions import ConvergenceWarning
 
-from bayes_contour.errors import ResultWarning
+from bayes_contour.errors import InputError, ResultWarning
 from bayes_contour.io.results import SUMMARY, list_files, read_summary, replacing
 from bayes_contour.report.page import Page
 
@@ -89,7 +89,14 @@ def running(
     command: str, title: str, inputs: Sequence[Path], options: Options, *, adding: bool = False
 ) -> Iterator[Run]:
     """Yield a Run whose files replace the last run's in `options.out`, or with `adding` join them."""
-    earlier = read_summary(options.out) if adding else {}
+    earlier = read_summary(options.out)
+    if not adding:
+        if (last := earlier.get("command", command)) != command:
+            raise InputError(
+                f"{options.out}: it holds the results of `{last}`, which `{command}` would replace. "
+                "Give -o another folder, or delete this one."
+            )
+        earlier = {}
     added_before = earlier.get("posterior", {}).get("files", [])
     kept = [name for name in earlier.get("files", []) if name not in (SUMMARY, *added_before)]
     report = "posterior_report.html" if "report.html" in kept else "report.html"

@@ -3,6 +3,8 @@
 from pathlib import Path
 from typing import Any
 
+import pandas as pd
+
 from bayes_contour.io.results import read_summary
 from bayes_contour.io.write import write_table
 from bayes_contour.report import posterior_report
@@ -12,19 +14,16 @@ from bayes_contour.workflows.run import Options, Run, name_of, running
 
 
 def sample_saved(path: Path, options: Options) -> None:
-    """In the model's own folder the posterior joins the fit's results; elsewhere it replaces what is there."""
+    """In the model's own folder, the posterior joins the fit's results."""
     model = load(path).set_params(n_jobs=options.jobs)
     beside_fit = path.resolve() == (options.out / "model.nc").resolve()
     adding = beside_fit and "model.nc" in read_summary(options.out).get("files", [])
     with running("sample", f"The posterior of {name_of([path])}", [path], options, adding=adding) as run:
         describe_saved(run, model, path)
         if hasattr(model, "weights_"):
-            run.summary |= {
-                "n_rows": len(model.training_data_),
-                "copula_log_likelihood": model.copula_log_likelihood_,
-            }
+            run.summary.setdefault("n_rows", len(model.training_data_))
         else:
-            run.summary |= {"n_specimens": len(model.outlines_), "noise_sd": model.noise_sd_}
+            run.summary.setdefault("n_specimens", len(model.outlines_))
         add_posterior(run, model)
         if run.page and options.sampling:
             run.page.section("Methods")
@@ -42,6 +41,8 @@ def describe_saved(run: Run, model: Any, path: Path) -> None:
         "n_components": model.n_components_,
         "converged": model.converged_,
     }
+    measure = "copula_log_likelihood" if hasattr(model, "weights_") else "noise_sd"
+    described[measure] = getattr(model, f"{measure}_")
     run.summary = {"model": kind.lower(), **described} | run.summary
 
 
@@ -52,14 +53,17 @@ def add_posterior(run: Run, model: Any) -> None:
     draws, chains = run.options.sampling
     run.options.say(f"Sampling {count(chains, 'chain')} of {draws:,} draws. The model is compiled first.")
     from bayes_contour.bayes.compare import compare_map
+    from bayes_contour.bayes.nuts import worst_diagnostics
 
     before = len(run.cautions)
     posterior = model.sample_posterior(draws=draws, chains=chains, random_seed=run.options.seed)
     for caution in posterior.attrs.get("warnings", "").splitlines():
         run.warn(caution)
     posterior.to_netcdf(run.folder / "posterior.nc", engine="h5netcdf")
-    comparison = compare_map(model, posterior).reset_index()
-    write_table(run.folder / "compare_map.csv", comparison)
+    comparison = compare_map(model, posterior)
+    write_table(run.folder / "compare_map.csv", comparison.reset_index(names="quantity"))
+    worst = {name: worst_diagnostics(posterior, name) for name in comparison["variable"].unique()}
+    diagnostics = pd.DataFrame(worst, index=["r_hat", "effective_draws"]).T
 
     doubts = run.cautions[before:]
     verdict = "Do not use it before reading the warnings." if doubts else "Its diagnostics raised no warning."
@@ -68,7 +72,9 @@ def add_posterior(run: Run, model: Any) -> None:
         "draws": draws,
         "chains": chains,
         "seed": run.options.seed,
+        "diagnostics": diagnostics.to_dict("index"),
+        "divergences": int(posterior["sample_stats"]["diverging"].sum()),
         "warnings": doubts,
     }
     if run.page:
-        posterior_report.add_posterior(run.page, model, posterior, comparison)
+        posterior_report.add_posterior(run.page, model, posterior, comparison, diagnostics)

@@ -9,8 +9,8 @@ import pandas as pd
 
 from bayes_contour.errors import InputError
 from bayes_contour.io.labels import read_labels
-from bayes_contour.io.outlines import Outlines
-from bayes_contour.io.read import find_files, read_outlines
+from bayes_contour.io.read import collect, find_files, gather, read_specimens
+from bayes_contour.io.specimen import Specimen
 from bayes_contour.io.write import correspondence_table, point_table, write_table, write_tps
 from bayes_contour.report import shape_report
 from bayes_contour.report.words import count, some
@@ -29,8 +29,16 @@ def demo(options: Options) -> None:
             f"Simulated {len(outlines)} noisy boxes, each with a bump at a different place along its top."
         )
         write_table(run.folder / "outlines.csv", point_table(outlines.names, outlines).drop(columns="point"))
-        model = estimator_class("pcm")(random_state=options.seed, n_jobs=options.jobs)
-        _fit(run, model, outlines, paper=False, groups=None, column="", ask_size=False)
+        model = estimator_class("pcm")(closed=True, random_state=options.seed, n_jobs=options.jobs)
+        _fit(
+            run,
+            model,
+            list(map(Specimen, outlines.names, outlines)),
+            paper=False,
+            groups=None,
+            column="",
+            ask_size=False,
+        )
 
 
 def fit(
@@ -49,11 +57,11 @@ def fit(
         raise InputError(f"{', '.join(sources)}: it holds the labels and no outlines.")
     with running("fit", f"A shape model of {name_of(files)}", files + label_files, options) as run:
         with run.busy("Reading"):
-            outlines = read_outlines(files, **reading)
-        fewest, most = min(map(len, outlines)), max(map(len, outlines))
-        points = f"{most:,}" if fewest == most else f"{fewest:,} to {most:,}"
-        run.tell(f"Read {count(len(outlines), 'outline')} of {points} points from {name_of(files)}.")
-        groups = read_labels(*labels, outlines.names) if labels else None
+            specimens = collect(read_specimens(files, **reading))
+        lengths = sorted(len(one.points) for one in specimens if one.points is not None)
+        points = f"{lengths[0]:,}" + (f" to {lengths[-1]:,}" if lengths[-1] > lengths[0] else "")
+        run.tell(f"Read {count(len(specimens), 'outline')} of {points} points from {name_of(files)}.")
+        groups = read_labels(*labels, [one.name for one in specimens]) if labels else None
         run.summary["reading"] = reading
 
         estimator = estimator_class(kind)
@@ -64,7 +72,7 @@ def fit(
             _fit(
                 run,
                 model,
-                outlines,
+                specimens,
                 paper=paper,
                 groups=groups,
                 column=labels[1] if labels else "",
@@ -77,7 +85,7 @@ def fit(
 def _fit(
     run: Run,
     model: Any,
-    outlines: Outlines,
+    specimens: list[Specimen],
     *,
     paper: bool,
     groups: list[str | None] | None,
@@ -85,11 +93,11 @@ def _fit(
     ask_size: bool,
 ) -> None:
     with run.busy("Fitting"):
-        model.fit(outlines)
+        model.fit(gather(specimens))
     _describe(run, model, paper)
     model.save(run.folder / "model.nc")
-    notes = write_alignment(run.folder, outlines, model.alignment_)
-    warn_of_flags(run, flagged_names(model.alignment_))
+    notes = write_alignment(run.folder, specimens, model.alignment_)
+    warn_of_flags(run, flagged_names(model.alignment_), len(specimens))
 
     with run.busy("Testing"):
         findings = shape_report.Findings(groups, column)
@@ -119,11 +127,17 @@ def _describe(run: Run, model: Any, paper: bool) -> None:
         run.tell(f"It has {count(model.n_components_, 'latent dimension')}.")
     else:
         first = ", ".join(f"{share:.1%}" for share in shares[:3]) + (", ..." if len(shares) > 3 else "")
+        each = f" ({first})" if len(shares) > 1 else ""
         verb = "chose" if model.n_components == "auto" else "has"
         run.tell(
-            f"It {verb} {count(model.n_components_, 'mode')}, with {shares.sum():.1%} of the variance ({first})."
+            f"It {verb} {count(model.n_components_, 'mode')}, with {shares.sum():.1%} of the variance{each}."
         )
-    run.tell(f"The noise left over has a standard deviation of {model.noise_sd_:.2%} of an outline's size.")
+    run.tell(f"What is left over has a standard deviation of {model.noise_sd_:.2%} of an outline's size.")
+    if shares is not None and shares.sum() < 0.5:
+        run.warn(
+            "The modes hold less than half of the variance, so the scores leave out most of what differs "
+            "between these outlines. More --components may help."
+        )
     if mirrored := int(model.alignment_.mirrored.sum()):
         run.tell(f"{count(mirrored, 'outline')} matched as mirror images; see the notes in scores.csv.")
     run.summary |= {
@@ -137,23 +151,28 @@ def _describe(run: Run, model: Any, paper: bool) -> None:
         "n_iter": model.n_iter_,
         "noise_sd": model.noise_sd_,
         "noise_correlation": model.noise_correlation_,
-        "explained_variance_ratio": shares,
     }
+    if shares is not None:
+        run.summary["explained_variance_ratio"] = shares
 
 
-def write_alignment(folder: Path, outlines: Outlines, alignment: Any) -> list[str]:
+def write_alignment(folder: Path, specimens: Sequence[Specimen], alignment: Any) -> list[str]:
     """Add these specimens to the tables of scores, correspondences and points, and return their notes."""
-    notes = ["; ".join(filter(None, pair)) for pair in zip(alignment.notes, outlines.notes, strict=True)]
+    names = alignment.names
+    notes = [
+        "; ".join(filter(None, (flags, one.note)))
+        for flags, one in zip(alignment.notes, specimens, strict=True)
+    ]
     scores = {f"z{k + 1}": column for k, column in enumerate(alignment.scores.T)}
     rest = {"centroid_size": alignment.centroid_size, "misfit": alignment.misfit, "notes": notes}
-    write_table(folder / "scores.csv", pd.DataFrame({"specimen": outlines.names, **scores, **rest}))
-    for start in range(0, len(outlines), 1000):
+    write_table(folder / "scores.csv", pd.DataFrame({"specimen": names, **scores, **rest}))
+    for start in range(0, len(names), 1000):
         part = slice(start, start + 1000)
         write_table(
-            folder / "correspondence.csv", correspondence_table(outlines[part], alignment.times[part])
+            folder / "correspondence.csv", correspondence_table(specimens[part], alignment.times[part])
         )
-        write_table(folder / "points.csv", point_table(outlines.names[part], alignment.points[part].round(8)))
-    write_tps(folder / "points.tps", outlines.names, alignment.points)
+        write_table(folder / "points.csv", point_table(names[part], alignment.points[part].round(8)))
+    write_tps(folder / "points.tps", names, alignment.points)
     return notes
 
 
@@ -164,7 +183,7 @@ def flagged_names(alignment: Any) -> dict[str, list[str]]:
     }
 
 
-def warn_of_flags(run: Run, flagged: dict[str, list[str]]) -> None:
+def warn_of_flags(run: Run, flagged: dict[str, list[str]], total: int) -> None:
     headings = {
         "outlier": "Outliers, which the model fits poorly",
         "ambiguous": "May be turned, since another start point or direction fits nearly as well",
@@ -173,4 +192,9 @@ def warn_of_flags(run: Run, flagged: dict[str, list[str]]) -> None:
     for flag, names in flagged.items():
         if names:
             run.warn(f"{headings[flag]}: {some(names, 8)}.")
+    if len(flagged["ambiguous"]) > total / 3:
+        run.warn(
+            "So many may be turned that these outlines seem to be symmetric, or to lack features in common. "
+            "Their correspondences, and the direction of each mode, are then partly arbitrary."
+        )
     run.summary["flagged"] = flagged

@@ -8,7 +8,6 @@ from skimage import data, draw
 
 from bayes_contour import InputError, ResultWarning, read_outlines
 from bayes_contour.io import image
-from bayes_contour.io.write import correspondence_table
 
 CENTRE, RADIUS = np.array([52.3, 38.6]), 25.2
 ROWS, COLUMNS = np.mgrid[:80, :100]
@@ -145,5 +144,3 @@ def test_a_mask_a_roi_and_a_tps_file_agree_and_stand_upright(trace, tmp_path):
     for outlines in (mask, read_outlines(tmp_path / "l.roi"), read_outlines(tmp_path / "l.tps")):
         x, y = (outlines[0] - outlines[0].min(axis=0)).T
         assert y[x > 30].max() < 20 and x[y > 30].max() < 15  # the foot is low, and the stem on the left
-    table = correspondence_table(mask, [np.zeros(len(mask[0]))])
-    assert (table.y.min(), table.y.max()) == pytest.approx((9.5, 70.5))

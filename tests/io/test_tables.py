@@ -88,9 +88,18 @@ LAYOUTS = {
     "no header": lambda: long_frame().to_csv(index=False, header=False),
     "spaces": lambda: long_frame().to_csv(index=False, sep=" "),
     "R's row names": lambda: long_frame().to_csv(sep=" ", index_label=False),
-    "other names": lambda: long_frame().assign(id=range(72), site="n").rename(columns={"specimen": "leaf", "x": "X (mm)", "y": "Y (mm)"}).to_csv(index=False),
-    "names written once": lambda: long_frame().assign(specimen=lambda t: t.specimen.mask(t.specimen.duplicated())).to_csv(index=False),
-    "numbered and re-sorted": lambda: long_frame().assign(point=list(range(24)) * 3).sort_values(["specimen", "x"]).to_csv(index=False),
+    "other names": lambda: (
+        long_frame()
+        .assign(id=range(72), site="n")
+        .rename(columns={"specimen": "leaf", "x": "X (mm)", "y": "Y (mm)"})
+        .to_csv(index=False)
+    ),
+    "names written once": lambda: (
+        long_frame().assign(specimen=lambda t: t.specimen.mask(t.specimen.duplicated())).to_csv(index=False)
+    ),
+    "numbered and re-sorted": lambda: (
+        long_frame().assign(point=list(range(24)) * 3).sort_values(["specimen", "x"]).to_csv(index=False)
+    ),
     "flat z": lambda: long_frame().assign(z=0).to_csv(index=False),
     "x1 y1": lambda: wide_frame([f"{a}{k}" for k in range(1, 25) for a in "xy"]).to_csv(),
     "1.X 1.Y": lambda: wide_frame([f"{k}.{a}" for k in range(1, 25) for a in "XY"]).to_csv(),
@@ -99,7 +108,7 @@ LAYOUTS = {
     "0 1 2": lambda: wide_frame(range(48)).to_csv(),
     "wide, no header": lambda: wide_frame(range(48)).to_csv(header=False),
     "all x then all y, no header": lambda: wide_frame(range(48), ALL_X_THEN_Y).to_csv(header=False),
-}  # fmt: skip
+}
 
 
 @pytest.mark.parametrize("layout", LAYOUTS.values(), ids=LAYOUTS)
