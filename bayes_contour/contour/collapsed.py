@@ -135,7 +135,13 @@ def _spread_pullback(
 
 @kernel
 def _conditional(
-    grams: Floats, sums: Floats, used: Floats, closed: bool, features: Floats, products: Floats, normals: Floats
+    grams: Floats,
+    sums: Floats,
+    used: Floats,
+    closed: bool,
+    features: Floats,
+    products: Floats,
+    normals: Floats,
 ) -> tuple:
     """The curves' mean (or a draw), (K, 2, U); the log determinant of their precision; and its factors."""
     (size, width), count = used.shape, features.shape[1]

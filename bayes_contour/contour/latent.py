@@ -23,6 +23,7 @@ class Latent:
     grid_side: int = 0
     centre_side: int = 0
     width: float = 1.0  # sd of a radial basis function
+    extent: float = 1.0  # of the grid
 
     @property
     def linear(self) -> bool:
@@ -34,7 +35,7 @@ class Latent:
 
     @cached_property
     def nodes(self) -> Floats:
-        return np.empty((0, self.dimensions)) if self.linear else lattice(self.grid_side, self.dimensions)
+        return self.centres if self.linear else self.extent * lattice(self.grid_side, self.dimensions)
 
     @cached_property
     def grid(self) -> Floats:
@@ -45,6 +46,12 @@ class Latent:
         squares = ((scores[..., None, :] - self.centres) ** 2).sum(axis=-1)
         ones = np.ones((*scores.shape[:-1], 1))
         return np.concatenate([ones, scores, np.exp(-squares / (2 * self.width**2))], axis=-1)
+
+    def slopes(self, scores: Floats) -> Floats:
+        """(N, U, dimensions): the derivative of the features by (N, dimensions) scores."""
+        radial = self.features(scores)[:, 1 + self.dimensions :, None]
+        linear = np.eye(1 + self.dimensions)[:, 1:] + np.zeros((len(scores), 1, 1))
+        return np.concatenate([linear, radial * (self.centres - scores[:, None]) / self.width**2], axis=1)
 
     def between_nodes(self, gram: Floats) -> Floats:
         """One outline's posterior mean score under the continuous uniform prior that the grid stands for.

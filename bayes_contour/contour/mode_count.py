@@ -2,6 +2,7 @@
 
 Plain PCA of corresponded points counts too many, because errors of correspondence and pose look like modes. So
 each number of modes is judged by the distance across the outlines that it leaves, with points free to slide.
+Matching features that move also bends a mode's path, which would show as a small further mode: a horseshoe.
 """
 
 import numpy as np
@@ -12,6 +13,10 @@ LEAST_SHARE = 0.02  # of the variance across the outlines, that a mode must expl
 MOST_MODES = 20
 SLIDING = 0.003  # the weight of a residual along the outline, relative to one across it
 ABOVE_NOISE = 3  # times what the first principal component of pure noise would explain
+BEND_SHARE, BEND_LEFT = (
+    0.1,
+    0.4,
+)  # a bend explains less than the first, and a quadratic leaves the second of it
 MOST_OUTLINES = 150
 SWEEPS = 8
 
@@ -45,6 +50,18 @@ def _fit_across(curves: Points, scores: Floats) -> tuple[Floats, Floats]:
     return scores, (target - fitted).imag
 
 
+def _follows(new: Floats, scores: Floats) -> bool:
+    """Whether a new score is mostly a quadratic function of `scores`, which have a column of ones."""
+    first, second = np.triu_indices(scores.shape[1])
+    if len(first) > len(new) / 2:
+        return False
+    quadratic, linear = (
+        np.var(new - terms @ np.linalg.lstsq(terms, new)[0], ddof=terms.shape[1])
+        for terms in (scores[:, first] * scores[:, second], scores)
+    )
+    return bool(quadratic < BEND_LEFT * linear)
+
+
 def count_modes(curves: Points, noise_variance: float) -> int:
     """Add modes to aligned curves, (N, points), while each explains `LEAST_SHARE` and more than noise would.
 
@@ -54,11 +71,15 @@ def count_modes(curves: Points, noise_variance: float) -> int:
     curves = curves[ranked[np.linspace(0, len(curves) - 1, min(len(curves), MOST_OUTLINES)).astype(int)]]
     scores, across = _fit_across(curves, np.ones((len(curves), 1)))
     by_chance = noise_variance * np.sqrt(curves.shape).sum() ** 2  # the Marchenko-Pastur edge
-    least = max(LEAST_SHARE * (across**2).sum(), ABOVE_NOISE * by_chance)
-    most = max(1, min(MOST_MODES, len(curves) // 2))
-    for count in range(most):
+    total, found = (across**2).sum(), 1
+    for count in range(1, 1 + min(MOST_MODES, len(curves) // 2)):
         left, first = (across**2).sum(), np.linalg.svd(across, full_matrices=False)[0][:, 0]
+        earlier = scores
         scores, across = _fit_across(curves, np.column_stack([scores, first * np.sqrt(len(curves))]))
-        if count and left - (across**2).sum() < least:
-            return count
-    return most
+        gain = left - (across**2).sum()
+        after_bend = found < count - 1  # bends come in families, so ask more of what follows one
+        if gain < max((1 + after_bend) * LEAST_SHARE * total, ABOVE_NOISE * by_chance):
+            break
+        if gain > BEND_SHARE * total or not _follows(scores[:, -1], earlier):
+            found = count
+    return found

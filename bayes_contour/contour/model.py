@@ -14,7 +14,7 @@ from bayes_contour.contour.tracing import Floats, Indices, as_xy, carry, even, w
 BATCH = 32  # outlines in a task; fixed, so that sums do not depend on the number of workers
 DRAWN_POINTS = 200
 MOST_CORRELATION = 0.97
-NOISE_FLOOR = 1e-4
+NOISE_SCALE = 0.005
 SHIFT_SCALE = 0.1  # the shift's prior sd over the warp's: about as far as a warp moves a point
 POSE = 4  # shift, rotation, x, y
 
@@ -170,16 +170,16 @@ def warped_times(model: Model, observed: Observed, fit: Fit) -> Floats:
 def shared_prior(model: Model, fit: Fit) -> tuple[float, Floats, Floats]:
     """The log prior of the curves and the noise, but for a constant, with its gradient by each.
 
-    The default's noise_sd has density exp(-(NOISE_FLOOR / sd)²) / sd, which only keeps it from zero, and its
-    correlation is Beta(2, 2) on (0, MOST_CORRELATION).
+    The default's noise_sd is InverseGamma(1, NOISE_SCALE), which only keeps it from zero, and its correlation is
+    Beta(2, 2) on (0, MOST_CORRELATION).
     """
     d_curves = -apply_basis(model.penalty, fit.curves) / model.curve_sd**2
     value = float((d_curves * fit.curves).sum() / 2)
     if model.published:
         return value, d_curves, np.zeros(2)
-    floor, room = (NOISE_FLOOR / fit.noise_sd) ** 2, MOST_CORRELATION - fit.correlation
-    value += np.log(fit.correlation * room / fit.noise_sd) - floor
-    return value, d_curves, np.array([(2 * floor - 1) / fit.noise_sd, 1 / fit.correlation - 1 / room])
+    floor, room = NOISE_SCALE / fit.noise_sd, MOST_CORRELATION - fit.correlation
+    value += np.log(fit.correlation * room / fit.noise_sd**2) - floor
+    return value, d_curves, np.array([(floor - 2) / fit.noise_sd, 1 / fit.correlation - 1 / room])
 
 
 def objective(model: Model, observed: Observed, fit: Fit) -> float:

@@ -149,17 +149,28 @@ def _best(template: Points, outline: Trace, values: Points, closed: bool, mirror
     return _cheapest([m for side in sides for m in _candidates(template, outline, values, closed, side)])
 
 
-def _chained(outlines: list[Trace], values: list[Points], closed: bool, mirror: bool) -> tuple[Points, list[Match]]:
+def _chained(
+    outlines: list[Trace], values: list[Points], closed: bool, mirror: bool
+) -> tuple[Points, list[Match]]:
     """Align outlines rigidly, each to its nearest neighbour (Prim's spanning tree). Also returns a central one.
 
     Neighbours agree on which end is which even where a single template would not, as when a limb swings.
     """
     sides = (False, True)[: 1 + mirror]
-    options = [(n, *way) for n, one in enumerate(outlines) for side in sides for way in _orientations(one, closed, side)]
+    options = [
+        (n, *way)
+        for n, one in enumerate(outlines)
+        for side in sides
+        for way in _orientations(one, closed, side)
+    ]
     owners = np.array([option[0] for option in options])
     oriented = np.array([_oriented(values[n], reverse, reflect) for n, reverse, reflect in options])
     norms = (abs(oriented) ** 2).sum(axis=(1, 2))
-    nearest, shifts, turns = np.full(len(options), np.inf), np.zeros(len(options), int), np.ones(len(options), complex)
+    nearest, shifts, turns = (
+        np.full(len(options), np.inf),
+        np.zeros(len(options), int),
+        np.ones(len(options), complex),
+    )
     aligned, matches, k = np.zeros((len(values), *values[0].shape), complex), {}, 0
     for _ in values:
         n = owners[k]

@@ -6,7 +6,7 @@ import numpy as np
 
 from bayes_contour.contour import bases
 from bayes_contour.contour.kernels import LAG
-from bayes_contour.contour.model import NOISE_FLOOR, POSE, Fit, Model, Observed, batches
+from bayes_contour.contour.model import POSE, Fit, Model, Observed, batches
 from bayes_contour.contour.outline_fit import procrustes, residuals_at
 from bayes_contour.contour.tracing import Floats, as_complex, as_xy
 from bayes_contour.errors import InputError
@@ -46,17 +46,22 @@ def principal_components(curves: Floats, count: int) -> tuple[Floats, Floats]:
 
 
 def initial_fit(model: Model, observed: Observed, curves: Floats, poses: Floats, features: Floats) -> Fit:
-    """The given curves and poses with identity warps, and the noise that they leave at the given `features`."""
+    """The given curves and poses with identity warps, and the noise that they leave."""
     fit = Fit(curves, np.hstack([np.zeros((len(poses), model.n_warp + POSE - 3)), poses]), 1.0, 0.0)
+    return with_noise(model, observed, fit, features)
+
+
+def with_noise(model: Model, observed: Observed, fit: Fit, features: Floats) -> Fit:
+    """The fit with the noise that its residuals show at the given `features`."""
     squares = products = 0.0
-    for part in batches(len(poses)):
+    for part in batches(len(features)):
         residuals = residuals_at(model, observed.take(part), fit.take(part), features[part])
         squares += (residuals**2).sum()
         products += (residuals[:, 1:] * residuals[:, :-1]).sum()
     correlation = np.clip(products / squares, 0.01, 1) ** (LAG * observed.counts.mean())
     return replace(
         fit,
-        noise_sd=max(np.sqrt(squares / (2 * observed.counts.sum())), NOISE_FLOOR),
+        noise_sd=max(np.sqrt(squares / (2 * observed.counts.sum())), 1e-4),
         correlation=0.0 if model.published else float(np.clip(correlation, 0.02, 0.9)),
     )
 
