@@ -36,7 +36,7 @@ class GaussianMixtureCopulaRV(RandomVariable):
 class GaussianMixtureCopula(UnitContinuous):
     """The copula of a Gaussian mixture: a distribution on the unit cube whose margins are uniform.
 
-    Its log-density is that of `bayes_contour.gmc_logpdf`, with exact gradients in the value and all parameters.
+    Its log-density is that of `bayes_contour.gmc_logpdf`, with exact gradients in the value and parameters.
     It does not change when a column of the mixture is moved or scaled, so the priors must settle those.
 
     Parameters
@@ -75,7 +75,9 @@ class GaussianMixtureCopula(UnitContinuous):
         weights, means, covariances = without_batch(weights, means, covariances)
         inside = (value > 0) & (value < 1)
         u = pt.switch(inside, value, 0.5).reshape((-1, value.shape[-1]))
-        logp = copula_log_density(u, weights, means, covariances).reshape(value.shape[:-1], ndim=value.ndim - 1)
+        logp = copula_log_density(u, weights, means, covariances).reshape(
+            value.shape[:-1], ndim=value.ndim - 1
+        )
         return check_parameters(
             pt.switch(inside.all(axis=-1), logp, -np.inf),
             weights > 0,

@@ -32,7 +32,9 @@ def _tied_logp(cells: Cells) -> Any:
     offsets = np.take_along_axis(points.levels, points.index, axis=1).T - cells.centres[rows]
 
     def logp(value: Any, *mixture: Any) -> Any:
-        return copula_log_density(value[rows] + offsets, *without_batch(*mixture), starts=points.starts)[which]
+        return copula_log_density(value[rows] + offsets, *without_batch(*mixture), starts=points.starts)[
+            which
+        ]
 
     return logp
 

@@ -61,7 +61,9 @@ class MixtureQuantile(Op):
         heights = weights * pt.exp(-0.5 * t**2) / (sds * math.sqrt(2 * math.pi))
         d_u = cotangents[0] / heights.sum(axis=1)
         sign = pt.switch(inputs[0] <= 0.5, 1.0, -1.0)[:, None]
-        excess = sign * (0.5 * pt.erfc(-sign * t / math.sqrt(2)) - pt.minimum(inputs[0], 1 - inputs[0])[:, None])
+        excess = sign * (
+            0.5 * pt.erfc(-sign * t / math.sqrt(2)) - pt.minimum(inputs[0], 1 - inputs[0])[:, None]
+        )
         d_margin = pt.stack([-d_u @ excess, d_u @ heights, d_u @ (heights * t)])
         return [d_u, DisconnectedType()(), d_margin]
 
@@ -111,12 +113,20 @@ def _log_density_pullback(
     levels, index = _sorted(u, order)
     forward = (logpdf.copy(), z.copy(), shares.copy(), solved.copy(), runs.copy())
     _, mass = pool(forward[0], starts.copy(), cotangent.copy())
-    return (mass, *copula_pullback(levels, index, weights.copy(), means.copy(), covariances.copy(), forward, mass))
+    return (
+        mass,
+        *copula_pullback(levels, index, weights.copy(), means.copy(), covariances.copy(), forward, mass),
+    )
 
 
 @kernel
 def _level_pullback(
-    z: np.ndarray, mass: np.ndarray, d_z: np.ndarray, weights: np.ndarray, means: np.ndarray, covariances: np.ndarray
+    z: np.ndarray,
+    mass: np.ndarray,
+    d_z: np.ndarray,
+    weights: np.ndarray,
+    means: np.ndarray,
+    covariances: np.ndarray,
 ) -> np.ndarray:
     d_u, work = np.empty((z.shape[1], z.shape[0])), np.empty(len(weights))
     for j in range(len(z)):

@@ -70,7 +70,7 @@ def _whitened(
 
 @over_kernel(_whitened)
 class RankLogPosterior(Op):
-    """`log_posterior` at origin + x @ axes, with the ties' parameters left unrotated, and its gradient in x."""
+    """`log_posterior` at origin + x @ axes, with the ties' parameters unrotated, and its gradient in x."""
 
     __props__ = ()
 
@@ -126,7 +126,12 @@ def draw_parameters(
     data = dict(zip(("origin", "axes", *Layout._fields), (origin, axes, *model.layout), strict=True))
     compiled = _compiled(len(origin), tuple((name, a.ndim, a.dtype.name) for name, a in data.items()))
     trace = nuts.run_nuts(
-        compiled.with_data(**data), draws=draws, tune=tune, chains=chains, random_seed=random_seed, target_accept=0.9
+        compiled.with_data(**data),
+        draws=draws,
+        tune=tune,
+        chains=chains,
+        random_seed=random_seed,
+        target_accept=0.9,
     )
     offsets = trace["posterior"]["offsets"].to_numpy()[..., : len(axes)]
     return origin[: len(axes)] + offsets @ axes, trace["sample_stats"].to_dataset()
@@ -143,7 +148,12 @@ def summarise_chain(model: RankModel, thetas: np.ndarray) -> tuple[np.ndarray, .
         mixtures.append([part[order] for part in mixture])
         total += probabilities[:, order]
         squares += probabilities[:, order] ** 2
-    return *Mixture(*map(np.array, zip(*mixtures, strict=True))).standardised(), log_likelihood, total, squares
+    return (
+        *Mixture(*map(np.array, zip(*mixtures, strict=True))).standardised(),
+        log_likelihood,
+        total,
+        squares,
+    )
 
 
 def sample_copula(gmcm: "GMCM", draws: int, tune: int, chains: int, random_seed: int | None) -> xr.DataTree:
@@ -183,7 +193,9 @@ def sample_copula(gmcm: "GMCM", draws: int, tune: int, chains: int, random_seed:
     }
     labels = coordinates(gmcm) | {"chain": np.arange(chains), "draw": np.arange(draws)}
     datasets = {name: xr.Dataset(group) for name, group in groups.items()}
-    datasets = {name: d.assign_coords({dim: labels[str(dim)] for dim in d.dims}) for name, d in datasets.items()}
+    datasets = {
+        name: d.assign_coords({dim: labels[str(dim)] for dim in d.dims}) for name, d in datasets.items()
+    }
     posterior = xr.DataTree.from_dict(datasets | {"sample_stats": statistics})
     nuts.warn_of_poor_sampling(
         posterior,

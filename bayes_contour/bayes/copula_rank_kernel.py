@@ -2,11 +2,11 @@
 
 The rank likelihood (Hoff 2007) is the probability that latent points z, drawn from the mixture, fall in the
 observed order in every column. Here some order statistics of each column, the knots, are parameters, and the
-points between two knots keep fixed fractions of the way. A tied value is a parameter within its tie's interval.
+points between two knots keep fixed fractions of the way. A tied value is a parameter within its interval.
 
 The parameter vector holds, in order: K - 1 log-odds of the weights; for each component, d offsets of its mean
-from the rows that it holds, d log standard deviations and d (d - 1) / 2 shears that give its correlations; for
-each column, its location and the log distances between its knots; and one number for each tied cell.
+from the rows that it holds, d log standard deviations and d (d - 1) / 2 shears that give its correlations;
+for each column, its location and the log distances between its knots; and one number for each tied cell.
 Stretching one cluster, which the ranks hardly see, is a straight line in these coordinates.
 """
 
@@ -171,7 +171,9 @@ def log_posterior(
             z[j, i] += knots[b] + way[j, i] * (knots[b + 1] - knots[b])
 
     logpdf, shares = mixture_logpdf(z, weights, means, covariances)
-    d_z, on_weights, on_means, on_covariances = mixture_pullback(z, shares, np.ones(n), weights, means, covariances)
+    d_z, on_weights, on_means, on_covariances = mixture_pullback(
+        z, shares, np.ones(n), weights, means, covariances
+    )
     for i in range(n):
         value += logpdf[i]
 

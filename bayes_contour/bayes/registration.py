@@ -30,9 +30,9 @@ def source_key(kernel: Any) -> int:
 def over_kernel[T: type](kernel: Any) -> Callable[[T], T]:
     """Class decorator: make an Op run a numba kernel, both in `perform` and in the numba backend.
 
-    The kernel takes the op's inputs and returns its output, or a tuple of them, as new arrays (0-d for a scalar).
-    The Op supplies `__props__`, `make_node` and `pullback`. PyTensor may pass read-only or strided arrays,
-    each a new type to numba, so a kernel that copies its inputs spares the kernels below it a recompile.
+    The kernel takes the op's inputs and returns its output, or a tuple of them, as new arrays (0-d for a
+    scalar). The Op supplies `__props__`, `make_node` and `pullback`. PyTensor may pass read-only or strided
+    arrays, each a new type to numba, so a kernel that copies its inputs spares those below it a recompile.
 
     PyTensor keeps compiled ops on disk under a key; `source_key` makes that key change with the kernels.
     """

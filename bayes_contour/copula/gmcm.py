@@ -1,8 +1,8 @@
 """The Gaussian mixture copula model."""
 
+import os
 import warnings
 from collections.abc import Iterator, Sequence
-from os import PathLike
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -61,6 +61,8 @@ class GMCM(DensityMixin, BaseEstimator):
         The latent mixture, heaviest component first, with each margin at mean 0 and variance 1.
     n_components_ : int
     converged_ : bool
+        Whether the best start reached a maximum (for "em", came to rest). Where fully separated clusters
+        leave the weights no maximum, they are held at the clusters' shares of the rows.
     copula_log_likelihood_ : float
         Summed over the training rows at average ranks / (n + 1), without the prior.
     bic_ : dict
@@ -132,6 +134,7 @@ class GMCM(DensityMixin, BaseEstimator):
         with parallel.single_threaded_blas():
             fits = search.Search(rows, options, seed, self.n_jobs)
             results = fits.by_bic() if automatic else {components: fits.fit(components)}
+        distinct = len(fits.whole.points.counts)
         del fits
         best = min(results.values(), key=lambda result: result.bic)
         self._set_fit(best.mixture, rows, columns, named=names is not None)
@@ -139,7 +142,7 @@ class GMCM(DensityMixin, BaseEstimator):
         self.bic_ = {k: result.bic for k, result in results.items()}
         points = Points.of(cells_of(rows, self._ordered).centres)
         self.copula_log_likelihood_ = search.log_likelihood(points, best.mixture)
-        self._warn_of_doubts(best, automatic)
+        self._warn_of_doubts(best, automatic, distinct)
         return self
 
     def _set_fit(self, mixture: Mixture, rows: np.ndarray, columns: list[str], named: bool) -> None:
@@ -149,7 +152,7 @@ class GMCM(DensityMixin, BaseEstimator):
         self._named, self._ordered = named, sorted_columns(rows)
         self._smooth: dict[int, SmoothMarginal] = {}  # fitted on first use, since clustering needs none
 
-    def _warn_of_doubts(self, best: search.Result, automatic: bool) -> None:
+    def _warn_of_doubts(self, best: search.Result, automatic: bool, distinct: int) -> None:
         n, d = self.training_data_.shape
         if not self.converged_:
             advice = "Raise max_iter, or use fewer components" + ("." if self.prior else " or the prior.")
@@ -157,17 +160,23 @@ class GMCM(DensityMixin, BaseEstimator):
         if (held := n * self.weights_[-1]) < 2 * d + 2:
             _warn(
                 f"Component {self.n_components_ - 1} holds about {held:.0f} rows, too few to estimate its "
-                f"parameters in {d} columns. Use fewer components or columns."
+                f"parameters in {d} columns. Use fewer components or columns, or more rows."
+            )
+        parameters = search.n_parameters(self.n_components_, d)
+        if distinct <= min(parameters, n / 2):
+            _warn(
+                f"The table has only {distinct} distinct rows, too few to settle {parameters} parameters: "
+                "other clusters would fit as well. Use fewer components."
             )
         if automatic and self.n_components_ == search.MOST_COMPONENTS:
             _warn(
                 f"BIC was still falling at {self.n_components_} components, the most that it is offered. "
                 "The components may describe the density without being clusters; set n_components yourself."
             )
-        if best.integration_error > max(0.02 * n, search.n_parameters(self.n_components_, d) / 2, 2):
+        if best.integration_error > max(0.02 * n, parameters / 2, 2):
             _warn(
-                "The ties are too coarse to average over accurately: the log-likelihood is uncertain by about "
-                f"{best.integration_error:.0f}, and correlations may be too weak. Use fewer columns."
+                "The ties are too coarse to average over accurately: the log-likelihood is uncertain by "
+                f"about {best.integration_error:.0f}, and correlations may be too weak. Use fewer columns."
             )
 
     @property
@@ -257,7 +266,7 @@ class GMCM(DensityMixin, BaseEstimator):
     def _point_estimates(self) -> dict[str, np.ndarray]:
         return self._mixture._asdict()
 
-    def save(self, path: str | PathLike[str]) -> None:
+    def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model and its training rows to a netCDF file that `bayes_contour.load` reads."""
         from bayes_contour.copula.storage import save
 
@@ -271,7 +280,7 @@ class GMCM(DensityMixin, BaseEstimator):
 
 
 def _warn(message: str) -> None:
-    warnings.warn(message, ResultWarning, stacklevel=3)
+    warnings.warn(message, ResultWarning, skip_file_prefixes=(os.path.dirname(__file__),))
 
 
 def _patterns(rows: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:

@@ -2,8 +2,9 @@
 
 import numpy as np
 from scipy.optimize import minimize
+from scipy.special import ndtri
 
-from bayes_contour.copula.density import Points, value_and_gradient
+from bayes_contour.copula.density import Points, evaluate, value_and_gradient
 from bayes_contour.copula.em import Fit
 from bayes_contour.copula.mixture import Mixture
 from bayes_contour.copula.prior import copula_log_prior
@@ -18,12 +19,13 @@ class _Chart:
     In them the problem is about equally well scaled whatever the size and shape of the components.
     """
 
-    def __init__(self, origin: Mixture, rows: float) -> None:
+    def __init__(self, origin: Mixture, rows: float, hold_weights: bool) -> None:
         self.origin, self.factors = origin, np.linalg.cholesky(origin.covariances)
         components, d = origin.means.shape
         self.lower = np.tril_indices(d, -1)
         self.diagonal = np.arange(d)
         per_component = np.concatenate([[1.0], np.ones(d), np.full(d, 0.5**0.5), np.ones(d * (d - 1) // 2)])
+        per_component[0] = not hold_weights
         self.units = per_component / np.sqrt(rows * origin.weights + 1)[:, None]
 
     def mixture(self, x: np.ndarray) -> tuple[Mixture, np.ndarray]:
@@ -50,9 +52,11 @@ class _Chart:
         return (np.concatenate(parts, axis=1) * self.units).ravel()
 
 
-def _round(points: Points, start: Mixture, prior: bool, iterations: int, tol: float) -> tuple[Fit, float]:
+def _round(
+    points: Points, start: Mixture, prior: bool, iterations: int, tol: float, hold_weights: bool
+) -> tuple[Fit, float]:
     """One run of L-BFGS in one chart. Also returns what it gained."""
-    chart = _Chart(start, points.counts.sum())
+    chart = _Chart(start, points.counts.sum(), hold_weights)
     likelihood, first, trace = [np.nan], [], []
 
     def loss(x: np.ndarray) -> tuple[float, np.ndarray]:
@@ -87,18 +91,42 @@ def _round(points: Points, start: Mixture, prior: bool, iterations: int, tol: fl
     return Fit(chart.mixture(result.x)[0].standardised(), np.array(trace), steady), first[0] - result.fun
 
 
+def _weights_off_spike(points: Points, mixture: Mixture) -> np.ndarray | None:
+    """If a row is stranded between components, weights that put every gap between two ranks.
+
+    Where separated clusters meet, a weight equal to a row's rank / (n + 1) puts that row in the gap. Its
+    density then grows without bound as the gap widens, so this is no maximum.
+    """
+    n = points.counts.sum()
+    _, z, shares, mass = evaluate(points, mixture)
+    reach = -ndtri(0.02 / (n + 1))  # a row that is a fiftieth of a rank from a gap lies nearer than this
+    stranded = np.ones(z.shape, bool)
+    for mean, sd in zip(mixture.means, mixture.sds, strict=True):
+        stranded &= np.abs(z - mean[:, None]) > reach * sd[:, None]
+    if not np.isfinite(mass).all() or not (mass[stranded.any(axis=0)] > 0.5).any():
+        return None
+    counts = np.diff(np.round(np.cumsum(shares @ mass)), prepend=0)
+    return (counts + 1 / len(counts)) / (n + 1)
+
+
 def gradient_fit(points: Points, mixture: Mixture, prior: bool, max_iter: int, tol: float) -> Fit:
-    """Climb from `mixture`. Converged means that no slope exceeds `tol` per standard error."""
+    """Climb from `mixture`. Converged means that no slope exceeds `tol` per standard error.
+
+    A climb that runs on to a spike goes on with the weights held at the clusters' shares of the rows.
+    """
     trace = np.empty(0)
-    converged = False
+    converged = hold_weights = False
     while not converged and len(trace) <= max_iter:
         try:
-            fit, gain = _round(points, mixture, prior, min(_ROUND, max_iter + 1 - max(len(trace), 1)), tol)
+            iterations = min(_ROUND, max_iter + 1 - max(len(trace), 1))
+            fit, gain = _round(points, mixture, prior, iterations, tol, hold_weights)
             np.linalg.cholesky(fit.mixture.covariances)
         except np.linalg.LinAlgError:  # a component has collapsed, as it can without the prior
             break
         mixture, converged = fit.mixture, fit.converged
         trace = np.concatenate([trace, fit.trace[1:] if len(trace) else fit.trace])
-        if gain <= 0:
+        if not hold_weights and (weights := _weights_off_spike(points, mixture)) is not None:
+            mixture, converged, hold_weights = mixture._replace(weights=weights), False, True
+        elif gain <= 0:
             break
     return Fit(mixture, trace, converged)

@@ -118,7 +118,8 @@ def describe(marginal: Any, column: str) -> dict[str, Any] | None:
     name = str(getattr(family, "name", ""))
     if not isinstance(family, stats.rv_continuous) or type(getattr(stats, name, None)) is not type(family):
         raise InputError(
-            f"The marginal of column {column!r} cannot be saved: only frozen distributions of scipy.stats can."
+            f"The marginal of column {column!r} cannot be saved: only frozen distributions of "
+            "scipy.stats can."
         )
     keywords = {key: float(value) for key, value in marginal.kwds.items()}
     return {"name": name, "args": [float(value) for value in marginal.args], "kwds": keywords}

@@ -1,7 +1,8 @@
 """The weak prior: weights ~ Dirichlet(2), means ~ Normal(0, 4²), precisions ~ Wishart(d + 2, I).
 
-At its mode each part weighs as much as one row in each component. The copula cannot see a column's location
-and scale, so those are the prior's to choose, and only the ratio of the means' spread to the components' matters.
+At its mode each part weighs as much as one row in each component. The copula cannot see a column's
+location and scale, so those are the prior's to choose, and only the ratio of the means' spread to the
+components' matters.
 """
 
 import math

@@ -27,7 +27,7 @@ _CHUNK = 256
 
 @_strict_kernel
 def _solve(u: float, z: float, margin: np.ndarray) -> tuple[float, float]:
-    """Bracketed Halley iteration from z, on the survival function above one half. Returns z and about ψ(z)."""
+    """Bracketed Halley iteration from z, on the survival function above one half. Gives z and about ψ(z)."""
     sign, tail = (1.0, u) if u <= 0.5 else (-1.0, 1 - u)
     reach = math.sqrt(-2 * math.log(tail))
     low, high, narrowest = math.inf, -math.inf, math.inf

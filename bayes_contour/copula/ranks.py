@@ -85,7 +85,7 @@ def _spread(cells: Cells, sizes: np.ndarray, shifts: np.ndarray) -> np.ndarray:
 
 
 def fitting_points(cells: Cells, counts: np.ndarray, fresh: bool = False) -> Points:
-    """Points that average the density over each cell. `fresh` ones are others, and more, to judge a fit on."""
+    """Points that average the density over each cell. `fresh` ones are others, and more, to judge on."""
     wanted = np.minimum(_wanted(cells) * np.sqrt(counts), _MOST_POINTS)
     wanted *= min(1, (2 * len(counts) + _BUDGET) / max(wanted.sum(), 1))
     if fresh:

@@ -28,17 +28,22 @@ class Options(NamedTuple):
 
 
 class Problem(NamedTuple):
-    """Rows ready to fit: `points` to climb on, and `fresh` ones to judge on, which differ if there are ties."""
+    """Rows ready to fit: `points` to climb on, and `fresh` ones to judge on, which differ only for ties."""
 
     points: Points
     fresh: Points
+    ceiling: float  # no copula has a higher log-likelihood; finite if every value is tied
 
     @classmethod
     def of(cls, rows: np.ndarray) -> "Problem":
         first, which = distinct_rows(rows)
         cells, counts = cells_of(rows[first], sorted_columns(rows)), np.bincount(which)
         points = fitting_points(cells, counts)
-        return cls(points, fitting_points(cells, counts, fresh=True) if cells.widths.any() else points)
+        fresh = fitting_points(cells, counts, fresh=True) if cells.widths.any() else points
+        ceiling = np.inf
+        if cells.widths.all():
+            ceiling = counts @ (np.log(counts / len(rows)) - np.log(cells.widths).sum(axis=1))
+        return cls(points, fresh, float(ceiling))
 
 
 class Result(NamedTuple):
@@ -136,13 +141,17 @@ class Search:
         mixture = Mixture(*(part[order] for part in mixture))
         value = log_likelihood(self.whole.fresh, mixture)
         error = abs(value - log_likelihood(self.whole.points, mixture))
-        bic = n_parameters(components, self.shape[1]) * np.log(self.shape[0]) - 2 * value
-        return Result(mixture, fit.converged, traces, best, float(bic), error)
+        return Result(mixture, fit.converged, traces, best, self._bic(components, value), error)
+
+    def _bic(self, components: int, value: float) -> float:
+        return float(n_parameters(components, self.shape[1]) * np.log(self.shape[0]) - 2 * value)
 
     def by_bic(self) -> dict[int, Result]:
-        """Fits with 1, 2, ... components, until two in a row have failed to lower BIC."""
+        """Fits with 1, 2, ... components, until two in a row have failed to lower BIC, or no more could."""
         results = {1: self.fit(1)}
         for components in range(2, min(MOST_COMPONENTS, self.shape[0] // (2 * self.shape[1] + 2)) + 1):
+            if self._bic(components, self.whole.ceiling) > min(result.bic for result in results.values()):
+                break
             results[components] = self.fit(components)
             if components - min(results, key=lambda k: results[k].bic) == 2:
                 break
