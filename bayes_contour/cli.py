@@ -53,7 +53,7 @@ def _version(wanted: bool) -> None:
         raise typer.Exit
 
 
-Inputs = Annotated[list[str], Argument(metavar="INPUT...", help="Files, folders or quoted patterns.")]
+Inputs = Annotated[list[str], Argument(metavar="INPUT", help="Files, folders or quoted patterns.")]
 Saved = Annotated[Path, Argument(metavar="MODEL", help="A model.nc written by fit or copula.")]
 Out = Annotated[Path, Option("--out", "-o", metavar="DIR", help="The folder for the results.")]
 Components = Annotated[

@@ -25,7 +25,7 @@ def read_labels(path: Path, column: str, names: Sequence[str]) -> list[str | Non
     key = max(others, key=lambda k: len(set(matches[k]) - {None}))
     if not any(matches[key]):
         raise InputError(
-            f"{path}: none of its names ({_some(list(table.text(key)), 3)}) "
+            f"{path}: none of its names ({_some(list(filter(None, table.text(key))), 3) or 'empty'}) "
             f"is a specimen's ({_some(names, 3)})."
         )
 

@@ -20,7 +20,7 @@ def read_lines(path: Path) -> list[str]:
             f"{path}: it is larger than the limit of {MAX_TEXT_BYTES // 10**6} MB for a text file."
         )
     data = path.read_bytes() or b"\n"
-    text = UnicodeDammit(data, user_encodings=["utf-8", "windows-1252"]).unicode_markup or ""
+    text = UnicodeDammit(data, user_encodings=["utf-8", "windows-1252", "latin-1"]).unicode_markup or ""
     if "\0" in text:
         raise InputError(f"{path}: it is not a text file. Save a spreadsheet as CSV (UTF-8).")
     return text.rstrip("\x1a").replace("\r\n", "\n").replace("\r", "\n").split("\n")

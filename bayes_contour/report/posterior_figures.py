@@ -102,7 +102,7 @@ def correspondence_intervals(
     model: Any, posterior: Any, ax: Axes | None = None, *, probability: float = 0.9, most: int = 12
 ) -> Axes:
     """Where twelve points of the mean fall on the least certain specimens: a credible interval along each."""
-    along = draws(posterior, "correspondence", "specimen", "point")
+    along = draws(posterior, "correspondence", "specimen", "station")
     marks = spread(along.shape[2] + 1, 13)[:-1] if model.closed_ else spread(along.shape[2], 12)
     low, high = _interval(along[..., marks], probability)
     middle = np.median(along[..., marks], axis=0)

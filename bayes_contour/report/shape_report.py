@@ -54,8 +54,8 @@ def add_model(page: Page, model: Any, findings: Findings) -> None:
     _add_groups(page, model, findings)
     if findings.size:
         page.section("Shape against size")
-        page.text(findings.size_doubt or "This means something only if all sizes are in one real unit.")
-        page.text(size_sentence(findings.size))
+        doubt = findings.size_doubt or "This means something only if all sizes are in one real unit."
+        page.text(f"{size_sentence(findings.size)} {doubt}")
         page.figure(
             "shape_against_size",
             analysis_figures.shape_against_size(findings.size, groups=findings.groups),

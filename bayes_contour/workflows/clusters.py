@@ -52,7 +52,10 @@ def fit(path: Path, options: Options, *, columns: str | None, components: int | 
             "bic": model.bic_,
         }
         if components == "auto" and model.n_components_ == 1:
-            run.tell("So these rows give no evidence of clusters; --components K divides them all the same.")
+            run.tell(
+                "So the ranks show no clusters. Groups that differ in one column alone leave no trace in "
+                "ranks, so look at each column's histogram too."
+            )
         run.summary["copula_log_likelihood"] = model.copula_log_likelihood_
         _label(run, model, [(path, table)], several=False)
         if run.page:

@@ -35,8 +35,8 @@ def ask_groups(run: Run, model: Any, findings: Findings) -> None:
         result = findings.classification = analysis.classify(model, groups, random_state=run.options.seed)
     except InputError as error:
         run.warn(
-            f"The groups of {findings.column} were not {'classified' if findings.test else 'compared'}. "
-            f"{error}"
+            f"The groups in the column '{findings.column}' were not "
+            f"{'classified' if findings.test else 'compared'}. {error}"
         )
         return
     run.tell(classification_sentence(result))

@@ -94,7 +94,7 @@ def running(
         if (last := earlier.get("command", command)) != command:
             raise InputError(
                 f"{options.out}: it holds the results of `{last}`, which `{command}` would replace. "
-                "Give -o another folder, or delete this one."
+                "Give -o another folder."
             )
         earlier = {}
     added_before = earlier.get("posterior", {}).get("files", [])

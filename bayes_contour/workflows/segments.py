@@ -4,6 +4,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from sklearn.cluster import KMeans
 
 from bayes_contour.copula.segmentation import segment
 from bayes_contour.errors import InputError
@@ -44,6 +45,12 @@ def segment_picture(path: Path, n_segments: int, options: Options) -> None:
         )
         if len(table) < n_segments:
             run.warn(f"The picture's colours gave only {len(table)} of the {n_segments} segments asked for.")
+        if _blurs_colours(shown, labels):
+            run.warn(
+                "Each segment mixes very different colours, so look at segments.png. The copula sees only "
+                "ranks, and can miss a plain gap between light and dark: try more segments, or a grey copy "
+                "of the picture."
+            )
         run.summary |= {
             "settings": {"n_segments": n_segments, "random_state": options.seed},
             "n_rows": table["pixels"].sum(),
@@ -59,6 +66,19 @@ def _in_eight_bits(pixels: np.ndarray, visible: np.ndarray) -> np.ndarray:
         low, high = float(pixels[visible].min()), float(pixels[visible].max())
         pixels = np.rint((pixels - low) * (255 / (high - low or 1))).astype(np.uint8)
     return np.dstack([pixels] * 3) if pixels.ndim == 2 else pixels
+
+
+def _blurs_colours(pixels: np.ndarray, labels: np.ndarray) -> bool:
+    """Whether the segments explain under half of the colour variance that as many k-means clusters do."""
+    chosen = np.random.default_rng(0).choice(np.flatnonzero(labels >= 0), 10_000)
+    colours = pd.DataFrame(pixels.reshape(labels.size, -1)[chosen, :3], dtype=float)
+    segments = colours.groupby(labels.ravel()[chosen])
+    if not 1 < segments.ngroups < len(colours.drop_duplicates()):
+        return False
+    left = np.square(colours - segments.transform("mean")).to_numpy().sum()
+    least = KMeans(segments.ngroups, n_init=3, random_state=0).fit(colours).inertia_
+    total = np.square(colours - colours.mean()).to_numpy().sum()
+    return bool(total - left < 0.5 * (total - least))
 
 
 def _describe(pixels: np.ndarray, labels: np.ndarray) -> tuple[pd.DataFrame, np.ndarray]:
