@@ -54,7 +54,10 @@ def swinging_limb() -> Rows:
         scores = np.linspace(model.scores_.min(), model.scores_.max(), 21)[:, None]
         lengths = np.array([limb_length(outline) for outline in model.inverse_transform(scores)]) / 0.5
         yield f"Swinging limb, {name}: RMS error on held-out outlines", f"{np.sqrt(np.mean(errors**2)):.3f}"
-        yield f"Swinging limb, {name}: limb length over the true", f"{lengths.min():.2f} to {lengths.max():.2f}"
+        yield (
+            f"Swinging limb, {name}: limb length over the true",
+            f"{lengths.min():.2f} to {lengths.max():.2f}",
+        )
 
 
 def real_data() -> Rows:

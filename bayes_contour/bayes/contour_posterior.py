@@ -9,7 +9,6 @@ import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
 import xarray as xr
-from scipy import special
 
 from bayes_contour import parallel
 from bayes_contour.bayes import nuts
@@ -19,7 +18,7 @@ from bayes_contour.bayes.contour_data import coordinates
 from bayes_contour.bayes.contour_ops import CollapsedLikelihood
 from bayes_contour.contour import bases, collapsed
 from bayes_contour.contour.estimator import ContourEstimator
-from bayes_contour.contour.geometry import CURVE_SD_PRIOR, Centre
+from bayes_contour.contour.geometry import CURVE_SD_PRIOR, Centre, noise_from, noise_shape
 from bayes_contour.contour.model import MOST_CORRELATION, POSE, Fit, Observed, batches
 from bayes_contour.contour.population import STATIONS, Reporter, dense_times
 from bayes_contour.contour.tracing import Floats, as_complex
@@ -50,6 +49,7 @@ def model_arrays(centre: Centre, observed: Observed) -> dict[str, np.ndarray]:
     return observed._asdict() | {
         "closed": np.array(int(model.closed)),
         "penalty": collapsed.penalty_band(model.penalty, model.closed),
+        "noise_shape": noise_shape(observed, model.closed),
         "warp_table": model.warp_table,
         "pose_used": model.free[-POSE:].astype(float),
         "centres": model.latent.centres,
@@ -64,7 +64,7 @@ def collapsed_model(arrays: Mapping[str, np.ndarray], size: int) -> pm.Model:
         data = {name: pm.Data(name, value) for name, value in arrays.items()}
         offsets, split = pm.Flat("offsets", shape=size), data["hyper_origin"].shape[0]
         hyper = data["hyper_origin"] + data["hyper_axes"] @ offsets[:split]
-        noise_sd, share = pt.exp(hyper[0]), pt.sigmoid(hyper[1])
+        noise_sd, share = noise_from(hyper, data["noise_shape"])
         noise = pt.stack([noise_sd, MOST_CORRELATION * share])
         priors = sum(
             pm.logp(prior, value) for prior, value in zip(noise_priors(), (noise_sd, share), strict=True)
@@ -100,8 +100,10 @@ def _describe(
     for row in offsets:
         hyper = arrays["hyper_origin"] + arrays["hyper_axes"] @ row[:split]
         scores, own, _ = latents(row[split:], arrays)
-        noise = np.exp(hyper[0]), MOST_CORRELATION * special.expit(hyper[1])
-        fit = Fit(reporter.centre.fit.curves, own * reporter.centre.model.free, *noise)
+        noise_sd, share = noise_from(hyper, arrays["noise_shape"])
+        fit = Fit(
+            reporter.centre.fit.curves, own * reporter.centre.model.free, noise_sd, MOST_CORRELATION * share
+        )
         draws.append(reporter.describe(scores, np.exp(arrays["groups"] @ hyper[2:]), fit, rng))
     return {name: np.array([draw[name] for draw in draws]) for name in draws[0]}
 

@@ -5,7 +5,16 @@ from typing import Any
 
 import numpy as np
 
-from bayes_contour.contour.model import DRAWN_POINTS, Fit, Model, Observed, apply_basis, terms, warped_times
+from bayes_contour.contour.model import (
+    DRAWN_POINTS,
+    Fit,
+    Model,
+    Observed,
+    apply_basis,
+    batches,
+    terms,
+    warped_times,
+)
 from bayes_contour.contour.outline_fit import procrustes, residuals_at
 from bayes_contour.contour.search import Placed
 from bayes_contour.contour.tracing import Floats, along, as_complex, as_xy, carry, even
@@ -72,10 +81,10 @@ def complete(names: list[str], described: dict[str, Any], limit: float) -> Align
 
 def posterior_scores(model: Model, observed: Observed, fit: Fit) -> Floats:
     """Each outline's posterior mean scores (equation 14). The default NPCM's are not tied to its grid."""
-    now = terms(model, observed, fit)
+    parts = (terms(model, observed.take(part), fit.take(part)) for part in batches(len(fit.own)))
     if model.latent.linear or model.published:
-        return now.moments[:, 0, 1 : 1 + model.latent.dimensions]
-    return np.array([model.latent.between_nodes(gram) for gram in now.grams])
+        return np.vstack([now.moments[:, 0, 1 : 1 + model.latent.dimensions] for now in parts])
+    return np.array([model.latent.between_nodes(gram) for now in parts for gram in now.grams])
 
 
 def input_arc(one: Placed, arc: Floats) -> Floats:

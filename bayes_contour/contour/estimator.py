@@ -28,7 +28,7 @@ if TYPE_CHECKING:
 FEWEST_OUTLINES = 3
 WORKING_POINTS, PUBLISHED_WORKING_POINTS = 256, 1024
 FEWEST_BASIS, MOST_BASIS, LIMIT_BASIS = 24, 96, 256
-WARP_SD = 0.05
+WARP_SD, WARP_SD_PER_BLUR = 0.05, 15  # the noisier the outlines, the further the search is from the truth
 CURVE_SD = 2.0  # in sizes: broad, so that it only fills in where no point falls
 PUBLISHED = {
     "method": "paper",
@@ -38,6 +38,8 @@ PUBLISHED = {
     "n_warp_basis": 8,
     "max_iter": 40,
 }
+
+type Learnt = tuple[Model, Fit, list[float], bool]  # with the objective's trace, and whether it converged
 
 
 class ContourEstimator(TransformerMixin, BaseEstimator):
@@ -88,15 +90,13 @@ class ContourEstimator(TransformerMixin, BaseEstimator):
         with parallel.single_threaded_blas():
             model, fit, trace, converged = self._learn(placed, observed)
             fit = frame.in_input_orientation(fit)
-            parts = batches(len(placed))
-            scores = np.vstack(
-                [alignment.posterior_scores(model, observed.take(p), fit.take(p)) for p in parts]
-            )
+            scores = alignment.posterior_scores(model, observed, fit)
             if model.latent.linear:
                 fit = frame.on_principal_axes(model, fit, scores)
         self._model, self._fit, self._observed = model, fit, observed
         self._arcs = np.array([alignment.input_arc(one, arc) for one, arc in zip(placed, arcs, strict=True)])
         self._typical = model.latent.features(0 * scores if model.latent.linear else scores).mean(axis=0)
+        parts = batches(len(placed))
         tasks = [(model, placed[p], observed.take(p), fit.take(p), self.mean_outline_) for p in parts]
         described = alignment.join(parallel.run(alignment.describe, tasks, self.n_jobs))
         self.alignment_ = alignment.complete(
@@ -169,14 +169,15 @@ class ContourEstimator(TransformerMixin, BaseEstimator):
         tasks = [(traces[part], template) for part in batches(len(traces), 16)]
         return template, [one for part in parallel.run(search.place_all, tasks, self.n_jobs) for one in part]
 
-    def _learn(self, placed: list[search.Placed], observed: Observed) -> tuple[Model, Fit, list[float], bool]:
+    def _learn(self, placed: list[search.Placed], observed: Observed) -> Learnt:
         raise NotImplementedError
 
-    def _linear_model(self, placed: list[search.Placed], observed: Observed, dimensions: int) -> Model:
+    def _linear_model(
+        self, placed: list[search.Placed], observed: Observed, dimensions: int, size: int | str
+    ) -> Model:
         closed, published = self._template.closed, self.method == "paper"
-        size = self.n_basis
+        blur = float(np.median([one.trace.blur for one in placed]))
         if size == "auto":  # no finer than the points, or their noise, can resolve
-            blur = np.median([one.trace.blur for one in placed])
             size = np.clip(
                 min(0.75 * np.median(observed.counts), 0.7 / max(blur, 1e-9)), FEWEST_BASIS, MOST_BASIS
             )
@@ -184,7 +185,7 @@ class ContourEstimator(TransformerMixin, BaseEstimator):
         warp_table = bases.table(self.basis, self.n_warp_basis, closed) if self.warp else np.empty((4, 0))
         if not published:
             curve_table, warp_table = bases.whitened(curve_table), bases.whitened(warp_table)
-        warp_sd, curve_sd = (np.inf, np.inf) if published else (WARP_SD, CURVE_SD)
+        warp_sd = np.inf if published else float(np.hypot(WARP_SD, WARP_SD_PER_BLUR * blur))
         return Model(
             closed,
             curve_table,
@@ -192,10 +193,10 @@ class ContourEstimator(TransformerMixin, BaseEstimator):
             Latent(dimensions),
             published,
             warp_sd,
-            np.full(1 + dimensions, curve_sd),
+            np.full(1 + dimensions, np.inf if published else CURVE_SD),
         )
 
-    def _optimise(self, model: Model, observed: Observed, fit: Fit) -> tuple[Model, Fit, list[float], bool]:
+    def _optimise(self, model: Model, observed: Observed, fit: Fit) -> Learnt:
         if model.published:
             return model, *ecm.run(model, observed, fit, self.max_iter)
         return model, *newton.run(model, observed, fit, self.max_iter, self.n_jobs)

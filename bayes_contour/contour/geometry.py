@@ -5,11 +5,13 @@ Hessian is block diagonal, less a term of low rank for what the curves can take 
 """
 
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 from scipy import linalg, optimize, special
 
 from bayes_contour.contour import bases, collapsed, newton, start
+from bayes_contour.contour.kernels import LAG
 from bayes_contour.contour.model import (
     MOST_CORRELATION,
     POSE,
@@ -85,36 +87,56 @@ def curves_given(
     )
 
 
+def noise_shape(observed: Observed, closed: bool) -> Floats:
+    """What `noise_from` needs: the typical spacing of points in units of LAG, and whether they form a ring."""
+    return np.array([1 / (LAG * observed.counts.mean()), closed])
+
+
+def noise_from(values: Any, shape: Any) -> tuple[Any, Any]:
+    """noise_sd and the correlation's share of its limit, from arrays or tensors.
+
+    The first value is the log sd of an innovation, which the data fix whatever the correlation; the second is the
+    share's logit. The map from these to (log noise_sd, logit) has unit Jacobian.
+    """
+    share = 1 / (1 + np.e ** -values[1])
+    correlation = MOST_CORRELATION * share
+    ring = shape[1] * correlation ** (1 / LAG)
+    return np.e ** values[0] * ((1 + ring) / (1 - ring) / (1 - correlation ** (2 * shape[0]))) ** 0.5, share
+
+
 def settle(centre: Centre, observed: Observed) -> tuple[Centre, Floats, Floats]:
     """Move the noise and the curves' scales to their best values given the latent variables.
 
-    Also returns those values, as (log noise_sd, logit of the correlation's share, log scales), and a square
-    root of their covariance.
+    Also returns those values, as the two of `noise_from` and then log scales, and a root of their covariance.
     """
     features, groups, (middle, spread) = centre.features(centre.scores), centre.groups, CURVE_SD_PRIOR
+    shape = noise_shape(observed, centre.model.closed)
 
     def at(values: Floats) -> tuple[Fit, Floats, tuple]:
-        share, scales = special.expit(values[1]), np.exp(values[2:])[groups]
-        fit = replace(centre.fit, noise_sd=np.exp(values[0]), correlation=MOST_CORRELATION * share)
+        (noise_sd, share), scales = noise_from(values, shape), np.exp(values[2:])[groups]
+        fit = replace(centre.fit, noise_sd=noise_sd, correlation=MOST_CORRELATION * share)
         return fit, scales, curves_given(centre.model, observed, features, scales, fit, np.empty((2, 0)))
 
     def cost(values: Floats) -> tuple[float, Floats]:
         fit, scales, (value, _, d_precisions, _, _, d_noise, _) = at(values)
         share, off = fit.correlation / MOST_CORRELATION, (values[2:] - middle) / spread
-        noise = d_noise * [fit.noise_sd, fit.correlation * (1 - share)] + [0, 2 - 4 * share]
-        gradient = np.append(noise, np.bincount(groups, -2 * d_precisions / scales**2) - off / spread)
-        return -(value + 2 * np.log(share * (1 - share)) - off @ off / 2) / 100, -gradient / 100
+        d_sd = noise_from(values[:2] + [0, 1e-20j], shape)[0].imag / 1e-20  # by the complex step
+        d_logit = d_noise @ [d_sd, fit.correlation * (1 - share)] + 2 - 4 * share
+        d_scales = np.bincount(groups, -2 * d_precisions / scales**2) - off / spread
+        value += 2 * np.log(share * (1 - share)) - off @ off / 2
+        return -value / 100, -np.array([d_noise[0] * fit.noise_sd, d_logit, *d_scales]) / 100
 
-    first = np.append(newton.pack(centre.fit)[:2], np.full(groups[-1] + 1, middle))
-    bounds = [(first[0] - 1, first[0] + 3), (-8, 10)] + [(-8, 4)] * (groups[-1] + 1)
+    logit = np.clip(special.logit(centre.fit.correlation / MOST_CORRELATION), -8, 10)
+    innovation = np.log(centre.fit.noise_sd / noise_from([0, logit], shape)[0])
+    first = np.array([innovation, logit] + [middle] * (groups[-1] + 1))
+    bounds = [(innovation - 1, innovation + 5), (-8, 10)] + [(-8, 4)] * (groups[-1] + 1)
     best = optimize.minimize(cost, first, jac=True, bounds=bounds, options={"maxfun": 60, "ftol": 1e-7}).x
     hessian = 100 * optimize.approx_fprime(best, lambda values: cost(values)[1], 1e-3)
     values, vectors = np.linalg.eigh((hessian + hessian.T) / 2)
     fit, scales, results = at(best)
-    centre = replace(
-        centre, model=replace(centre.model, curve_sd=scales), fit=replace(fit, curves=results[-1])
-    )
-    return centre, best, vectors / np.sqrt(np.maximum(values, 1))
+    model, fit = replace(centre.model, curve_sd=scales), replace(fit, curves=results[-1])
+    root = vectors / np.sqrt(np.maximum(values, 1)) @ vectors.T
+    return replace(centre, model=model, fit=fit), best, root
 
 
 def _blocks(centre: Centre, observed: Observed, part: slice) -> tuple[Floats, Floats, Floats]:

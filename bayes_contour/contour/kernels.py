@@ -13,7 +13,7 @@ from numba import njit
 
 from bayes_contour.contour.tracing import Floats, Indices
 
-LAG = 0.01  # the noise correlation is that of points this fraction of the length apart
+LAG = 0.01  # the noise correlation is that of points this fraction of the whole time apart
 kernel = njit(cache=True, nogil=True, fastmath={"reassoc", "contract", "arcp"}, error_model="numpy")
 
 
@@ -101,8 +101,10 @@ def warp_pullback(
 def whitening(gaps: Floats, noise_sd: float, correlation: float, closed: bool) -> tuple:
     """Residuals r become independent and standard as scale[j] (r[j] - lagged[j] r[j - 1]).
 
-    They are AR(1) along the outline, `gaps[j]` being the arc length before point j, and round the ring if it is
+    They are AR(1) along the outline, `gaps[j]` being the time before point j, and round the ring if it is
     closed. Each has standard deviation `noise_sd`. Also returns the log normalising constant of x and y.
+
+    Gaps in arc length would weigh an outline least where it is longest, and so shrink the mean.
     """
     count = len(gaps)
     scale, lagged = np.empty(count), np.zeros(count)

@@ -6,6 +6,7 @@ Matching features that move also bends a mode's path, which would show as a smal
 """
 
 import numpy as np
+from scipy.cluster import hierarchy
 
 from bayes_contour.contour.tracing import Floats, Points
 
@@ -17,6 +18,7 @@ BEND_SHARE, BEND_LEFT = (
     0.1,
     0.4,
 )  # a bend explains less than the first, and a quadratic leaves the second of it
+GROUPED = 0.13  # scores are in groups if less than this share of their variance is within them
 MOST_OUTLINES = 150
 SWEEPS = 8
 
@@ -50,16 +52,22 @@ def _fit_across(curves: Points, scores: Floats) -> tuple[Floats, Floats]:
     return scores, (target - fitted).imag
 
 
-def _follows(new: Floats, scores: Floats) -> bool:
-    """Whether a new score is mostly a quadratic function of `scores`, which have a column of ones."""
-    first, second = np.triu_indices(scores.shape[1])
-    if len(first) > len(new) / 2:
+def _is_bend(scores: Floats) -> bool:
+    """Whether the last score is mostly a quadratic function of the others, of which the first is all ones.
+
+    Any function is quadratic on a few tight groups, so there the answer is no.
+    """
+    first, second = np.triu_indices(scores.shape[1] - 1)
+    if len(first) > len(scores) / 2:
         return False
     quadratic, linear = (
-        np.var(new - terms @ np.linalg.lstsq(terms, new)[0], ddof=terms.shape[1])
-        for terms in (scores[:, first] * scores[:, second], scores)
+        np.var(scores[:, -1] - terms @ np.linalg.lstsq(terms, scores[:, -1])[0], ddof=terms.shape[1])
+        for terms in (scores[:, first] * scores[:, second], scores[:, :-1])
     )
-    return bool(quadratic < BEND_LEFT * linear)
+    white = np.linalg.qr(scores)[0][:, 1:]
+    merged = hierarchy.ward(white)[:, 2] ** 2  # twice the sum of squares that each merger adds
+    within = merged[: 1 - min(len(first), 6)].sum() / merged.sum()
+    return bool(quadratic < BEND_LEFT * linear and within > GROUPED)
 
 
 def count_modes(curves: Points, noise_variance: float) -> int:
@@ -74,12 +82,11 @@ def count_modes(curves: Points, noise_variance: float) -> int:
     total, found = (across**2).sum(), 1
     for count in range(1, 1 + min(MOST_MODES, len(curves) // 2)):
         left, first = (across**2).sum(), np.linalg.svd(across, full_matrices=False)[0][:, 0]
-        earlier = scores
         scores, across = _fit_across(curves, np.column_stack([scores, first * np.sqrt(len(curves))]))
         gain = left - (across**2).sum()
         after_bend = found < count - 1  # bends come in families, so ask more of what follows one
         if gain < max((1 + after_bend) * LEAST_SHARE * total, ABOVE_NOISE * by_chance):
             break
-        if gain > BEND_SHARE * total or not _follows(scores[:, -1], earlier):
+        if gain > BEND_SHARE * total or not _is_bend(scores):
             found = count
     return found

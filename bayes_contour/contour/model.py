@@ -24,7 +24,7 @@ class Observed(NamedTuple):
 
     points: Floats  # (N, J, 2)
     times: Floats  # (N, J), rising
-    gaps: Floats  # (N, J), the arc length from the point before
+    gaps: Floats  # (N, J), the time since the point before
     counts: Indices  # (N,)
 
     def take(self, chosen: slice | Indices) -> "Observed":
@@ -45,7 +45,8 @@ def observe(placed: list[Placed], most: int, closed: bool) -> tuple[Observed, Fl
         np.zeros(shape),
     )
     for n, (one, (points, arc)) in enumerate(zip(placed, chosen, strict=True)):
-        times, gaps = carry(arc, one.trace.arc, one.times, closed), np.diff(arc, prepend=arc[-1] - 1)
+        times = carry(arc, one.trace.arc, one.times, closed)
+        gaps = np.diff(times, prepend=times[-1] - 1)
         first = (times % 1).argmin() if closed else 0
         turns, order = np.divmod(np.arange(len(arc)) + first, len(arc))
         observed.points[n, : len(arc)] = as_xy(points[order])

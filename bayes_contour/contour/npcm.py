@@ -5,9 +5,9 @@ from dataclasses import replace
 import numpy as np
 
 from bayes_contour.contour import alignment, ecm, newton, start
-from bayes_contour.contour.estimator import ContourEstimator
+from bayes_contour.contour.estimator import ContourEstimator, Learnt
 from bayes_contour.contour.latent import Latent
-from bayes_contour.contour.model import Fit, Model, Observed, apply_basis, batches
+from bayes_contour.contour.model import Fit, Model, Observed, apply_basis
 from bayes_contour.contour.search import Placed
 from bayes_contour.contour.tracing import Floats
 from bayes_contour.errors import InputError
@@ -40,15 +40,13 @@ class NPCM(ContourEstimator):
             )
         super()._check_options(n_outlines)
 
-    def _learn(self, placed: list[Placed], observed: Observed) -> tuple[Model, Fit, list[float], bool]:
+    def _learn(self, placed: list[Placed], observed: Observed) -> Learnt:
         dimensions = 2 if self.n_components == "auto" else int(self.n_components)
-        linear = self._linear_model(placed, observed, dimensions)
+        linear = self._linear_model(placed, observed, dimensions, self.n_basis)
         fit = start.linear_fit(linear, observed, *start.own_curves(linear, observed))
         if linear.published:
             fit = ecm.run(linear, observed, fit, self.max_iter)[0]
-        parts = batches(len(placed))
-        scores = np.vstack([alignment.posterior_scores(linear, observed.take(p), fit.take(p)) for p in parts])
-        model, fit, scores = _from_pcm(linear, fit, scores)
+        model, fit, scores = _from_pcm(linear, fit, alignment.posterior_scores(linear, observed, fit))
         if not model.published:
             model, fit = _choose_prior(model, observed, fit, scores, self.n_jobs)
         return self._optimise(model, observed, fit)

@@ -5,9 +5,11 @@ from dataclasses import replace
 import numpy as np
 
 from bayes_contour.contour import bases
+from bayes_contour.contour.latent import lattice
 from bayes_contour.contour.model import POSE, Fit, Model, Observed, Terms, linearise, terms, warped_times
 from bayes_contour.contour.tracing import Floats, as_complex, as_xy
 
+START_SIDE = {1: 11, 2: 5}  # by NPCM's dimensions
 LONGEST_MOVE = 1.0  # of a log-speed or a pose in one step
 UNPENALISED_WARP_SD = 1.0  # stands in for the paper's flat prior where a proper one is needed
 
@@ -106,14 +108,27 @@ def match_poses(model: Model, observed: Observed, fit: Fit, features: Floats) ->
 
 
 def fit_from_search(model: Model, observed: Observed, fit: Fit, typical: Floats) -> Fit:
-    """Fit outlines afresh, from their searched times and the pose that matches the curve of features `typical`."""
-    count = len(observed.counts)
+    """Fit outlines afresh, from their searched times and the pose that matches the curve of features `typical`.
+
+    NPCM's curves can turn as the scores change, so it also starts from the best of the poses that match a lattice.
+    """
+    count, latent = len(observed.counts), model.latent
     fit = replace(fit, own=np.zeros((count, model.n_warp + POSE)))
-    fit = match_poses(model, observed, fit, np.tile(typical, (count, 1)))
+    starts = [match_poses(model, observed, fit, np.tile(typical, (count, 1)))]
+    if not latent.linear:
+        nodes = latent.features(lattice(START_SIDE[latent.dimensions], latent.dimensions))
+        matched = [match_poses(model, observed, fit, np.tile(node, (count, 1))) for node in nodes]
+        starts.append(_best_of(model, observed, matched))
     # A stiff prior first, so that the scores and the pose settle before the warp bends to cover their errors.
-    for warp_sd in (0.003, 0.03):
-        fit = levenberg_marquardt(replace(model, warp_sd=warp_sd), observed, fit, 4, 0.1)
-    return levenberg_marquardt(model, observed, fit, 100, 1e-5)
+    for warp_sd, steps, tolerance in (0.003, 4, 0.1), (0.03, 4, 0.1), (model.warp_sd, 100, 1e-5):
+        stiffer = replace(model, warp_sd=warp_sd)
+        starts = [levenberg_marquardt(stiffer, observed, start, steps, tolerance) for start in starts]
+    return starts[0] if latent.linear else _best_of(model, observed, starts)
+
+
+def _best_of(model: Model, observed: Observed, fits: list[Fit]) -> Fit:
+    best = np.argmax([terms(model, observed, fit).value for fit in fits], axis=0)
+    return replace(fits[0], own=np.array([fits[k].own[n] for n, k in enumerate(best)]))
 
 
 def integrated_likelihood(model: Model, observed: Observed, fit: Fit) -> Floats:

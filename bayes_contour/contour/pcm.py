@@ -4,15 +4,17 @@ from typing import Any
 
 import numpy as np
 
-from bayes_contour.contour import frame, start
-from bayes_contour.contour.estimator import ContourEstimator
+from bayes_contour.contour import alignment, frame, start
+from bayes_contour.contour.estimator import ContourEstimator, Learnt
 from bayes_contour.contour.mode_count import count_modes
-from bayes_contour.contour.model import Fit, Model, Observed
+from bayes_contour.contour.model import Observed, batches
+from bayes_contour.contour.outline_fit import residuals_at
 from bayes_contour.contour.search import Placed
 from bayes_contour.contour.tracing import Floats, as_complex
 from bayes_contour.errors import InputError
 
 MOST_COMPONENTS = 50
+LEAST_CAUGHT, COARSEST_BASIS = 0.8, 12
 
 
 class PCM(ContourEstimator):
@@ -35,7 +37,8 @@ class PCM(ContourEstimator):
     basis
         "bspline", "von_mises", "fourier" or "wrapped_cauchy", for curves and warps alike.
     n_basis, n_warp_basis
-        The numbers of basis functions, K and Q. "auto" takes 24 to 96, as the points and their noise allow.
+        The numbers of basis functions, K and Q. "auto" takes 24 to 96, as the points and their noise allow,
+        or as few as 12 for ragged outlines.
     method
         "map" is the default model and optimiser. "paper" has independent residuals, times from arc length, the
         paper's priors, and exactly `max_iter` rounds of its ECM.
@@ -68,17 +71,41 @@ class PCM(ContourEstimator):
 
     _kind = "pcm"
 
-    def _learn(self, placed: list[Placed], observed: Observed) -> tuple[Model, Fit, list[float], bool]:
-        model = self._linear_model(placed, observed, 1)
+    def _learn(self, placed: list[Placed], observed: Observed) -> Learnt:
+        """On ragged outlines, such as cells, fine modes chase the detail and leave the shape to the correlated
+        noise. The basis is then made coarser, for as long as that brings the fitted curves nearer the points.
+        """
+        best, caught, misfit = self._learn_with(placed, observed, self.n_basis)
+        coarsest = max(COARSEST_BASIS, 0 if self.n_components == "auto" else int(self.n_components))
+        while self.n_basis == "auto" and caught < LEAST_CAUGHT and len(best[1].curves) > coarsest:
+            size = max(len(best[1].curves) // 3, coarsest)
+            coarser, caught, coarser_misfit = self._learn_with(placed, observed, size)
+            if coarser_misfit >= misfit:
+                break
+            best, misfit = coarser, coarser_misfit
+        return best
+
+    def _learn_with(
+        self, placed: list[Placed], observed: Observed, size: int | str
+    ) -> tuple[Learnt, float, float]:
+        """Also how much the scores explain of what as many principal components would, and the squared misfit."""
+        model = self._linear_model(placed, observed, 1, size)
         curves, poses = start.own_curves(model, observed)
+        drawn = model.drawing[::2] @ curves
         if self.n_components == "auto":
-            drawing = model.drawing[::2]
-            noise = np.mean([one.trace.noise**2 for one in placed] / observed.counts) * len(drawing)
-            count = count_modes(as_complex(drawing @ curves), noise)
+            noise = np.mean([one.trace.noise**2 for one in placed] / observed.counts) * drawn.shape[1]
+            count = count_modes(as_complex(drawn), noise)
         elif (count := int(self.n_components)) > (most := min(MOST_COMPONENTS, curves.shape[1])):
             raise InputError(f"n_components is {count}, above the limit of {most} for these outlines.")
-        model = self._linear_model(placed, observed, count)
-        return self._optimise(model, observed, start.linear_fit(model, observed, curves, poses))
+        model = self._linear_model(placed, observed, count, size)
+        learnt = self._optimise(model, observed, start.linear_fit(model, observed, curves, poses))
+        scores, misfit = alignment.posterior_scores(model, observed, learnt[1]), 0.0
+        for part in batches(len(scores)):
+            features = model.latent.features(scores[part])
+            misfit += (residuals_at(model, observed.take(part), learnt[1].take(part), features) ** 2).sum()
+        centred = (drawn - drawn.mean(axis=0)).reshape(len(drawn), -1)
+        explained = ((np.linalg.qr(scores)[0].T @ centred) ** 2).sum()
+        return learnt, explained / (np.linalg.svdvals(centred)[:count] ** 2).sum(), misfit
 
     @property
     def modes_(self) -> Floats:

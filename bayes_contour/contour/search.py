@@ -20,6 +20,7 @@ TEMPLATE_OUTLINES = 100
 BEND_SCALE, BEND_WEIGHT, POSITION_WEIGHT = 0.01, 1.5, 0.25
 CLOSE_CALL = 1.1  # a runner-up that costs less than this times the winner makes the choice ambiguous
 BETTER_MIRRORED = 0.6
+NOISE_SMOOTHING = 2.5  # times the outline's own smoothing: finer wiggles of a match would pass for noise
 
 
 @dataclass(frozen=True)
@@ -122,7 +123,9 @@ def _smoothed(places: Floats, sd: float, closed: bool) -> Floats:
     if not closed:
         return blur(places, sd, closed)
     offsets = blur((places - nodes)[:-1], sd, closed)
-    return nodes + np.append(offsets, offsets[0])
+    # Closing a path that missed its own start by far can leave it running backwards.
+    rise = np.maximum(np.diff(nodes + np.append(offsets, offsets[0])), 0.05 * nodes[1]).cumsum()
+    return offsets[0] + np.append(0, rise / rise[-1])
 
 
 def _mean_features(values: list[Points], matches: list[Match], closed: bool) -> Points:
@@ -236,7 +239,7 @@ def place(outline: Trace, template: Template) -> Placed:
     outline = tracing.reverse(outline) if best.reverse else outline
     outline = tracing.reflect(outline) if best.reflect != template.reflect else outline
     if template.elastic:
-        places = _smoothed(best.places, max(1.0, FINE * outline.blur), closed)
+        places = _smoothed(best.places, max(1.0, NOISE_SMOOTHING * FINE * outline.blur), closed)
         end = -1 if closed else None
         times = carry(outline.arc, places[:end], even(FINE + 1, False)[:end], closed)
     else:
