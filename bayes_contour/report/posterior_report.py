@@ -57,7 +57,13 @@ def _add_contour_figures(page: Page, model: Any, posterior: Any) -> None:
         )
     for k in range(min(model.n_components_, 2)):
         ax = figures.score_intervals(model, posterior, component=k)
-        page.figure(f"score_intervals_{k + 1}", ax, f"Each specimen's score z{k + 1}.")
+        caption = f"Each specimen's score z{k + 1}."
+        if hasattr(model, "modes_"):
+            caption += (
+                " All share the uncertainty in the population's mean and spread, so two specimens may differ "
+                "clearly though their intervals overlap."
+            )
+        page.figure(f"score_intervals_{k + 1}", ax, caption)
     page.figure(
         "correspondence_intervals",
         figures.correspondence_intervals(model, posterior),

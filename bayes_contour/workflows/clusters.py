@@ -51,11 +51,7 @@ def fit(path: Path, options: Options, *, columns: str | None, components: int | 
             "weights": model.weights_,
             "bic": model.bic_,
         }
-        if components == "auto" and model.n_components_ == 1:
-            run.tell(
-                "So the ranks show no clusters. Groups that differ in one column alone leave no trace in "
-                "ranks, so look at each column's histogram too."
-            )
+        _warn_of_gaps(run, model)
         run.summary["copula_log_likelihood"] = model.copula_log_likelihood_
         _label(run, model, [(path, table)], several=False)
         if run.page:
@@ -64,6 +60,33 @@ def fit(path: Path, options: Options, *, columns: str | None, components: int | 
         add_posterior(run, model)
         if run.page:
             copula_report.add_methods(run.page, model, options.sampling)
+
+
+def _warn_of_gaps(run: Run, model: Any) -> None:
+    """Groups that differ in one column alone leave no trace in the ranks, and so share a component."""
+    labels = model.predict(model.training_data_)
+    split = [
+        f"cluster {k} in {name}"
+        for k in range(model.n_components_)
+        for name, values in zip(model.columns_, model.training_data_[labels == k].T, strict=True)
+        if _has_gap(values)
+    ]
+    if split:
+        run.warn(
+            "There may be more groups than clusters, since these fall into two separate parts: "
+            f"{some(split, 8)}. A copula sees only ranks, and cannot tell apart groups that differ in one "
+            "column alone."
+        )
+
+
+def _has_gap(values: np.ndarray) -> bool:
+    """Whether one cut explains 90% of the variance. It explains 64% of a normal's, and 75% of a uniform's."""
+    if len(np.unique(values)) < 30:
+        return False
+    centred, n = np.sort(values - values.mean()), len(values)
+    below = np.arange(n // 10, n - n // 10)  # each part is at least a tenth
+    between = centred.cumsum()[below - 1] ** 2 * n / (below * (n - below))
+    return bool(between.max() > 0.9 * (centred @ centred))
 
 
 def apply(run: Run, model: Any, files: list[Path]) -> None:

@@ -51,7 +51,7 @@ def add_posterior(run: Run, model: Any) -> None:
     if run.options.sampling is None:
         return
     draws, chains = run.options.sampling
-    run.options.say(f"Sampling {count(chains, 'chain')} of {draws:,} draws. The model is compiled first.")
+    run.options.say(f"Sampling {count(chains, 'chain')} of {draws:,} draws, after a wait to compile.")
     from bayes_contour.bayes.compare import compare_map
     from bayes_contour.bayes.nuts import worst_diagnostics
 

@@ -1,0 +1,52 @@
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import bayes_contour as bc
+from bayes_contour.io import read
+from bayes_contour.workflows import applying
+
+
+@pytest.fixture
+def files(command, leaves):
+    Path("new").mkdir()
+    for name, points in leaves.items():
+        np.savetxt(f"new/{name}.txt", points)
+
+
+def test_batches_give_the_scores_of_transform(command, study, leaves, files, monkeypatch):
+    monkeypatch.setattr(applying, "BATCH", 5)
+    monkeypatch.setattr(applying, "MOST_CARDS", 4)
+    assert command(f"apply '{study}/out/model.nc' new -o out").summary["n_specimens"] == 12
+    scores = pd.read_csv("out/scores.csv")
+    expected = bc.load(study / "out/model.nc").transform(list(leaves.values()))
+    np.testing.assert_allclose(scores.filter(regex=r"^z\d"), expected, atol=1e-6)
+    assert len(pd.read_csv("out/correspondence.csv")) == 12 * 40
+    assert bc.read_outlines("out/points.tps").names == list(leaves)
+    page = Path("out/report.html").read_text(encoding="utf-8")
+    assert {name for name in leaves if f"<b>{name}</b>" in page} == set(scores.nlargest(4, "misfit").specimen)
+
+
+def test_no_file_is_read_before_its_batch(command, study, files, monkeypatch):
+    opened, opened_by_batch = [], []
+    read_table, align = read.read_outline_table, bc.PCM.align
+    monkeypatch.setattr(applying, "BATCH", 5)
+    monkeypatch.setattr(read, "read_outline_table", lambda path: opened.append(path) or read_table(path))
+    monkeypatch.setattr(bc.PCM, "align", lambda *given: opened_by_batch.append(len(opened)) or align(*given))
+    command(f"apply '{study}/out/model.nc' new -o out --no-report")
+    assert opened_by_batch == [5, 10, 12]
+
+
+def test_a_bad_file_in_a_late_batch_leaves_no_results(command, study, files, monkeypatch):
+    monkeypatch.setattr(applying, "BATCH", 5)
+    Path("new/z.txt").write_text("0 0\n1 1\n")
+    assert "z.txt" in command(f"apply '{study}/out/model.nc' new -o out", status=2)
+    assert not Path("out").exists()
+
+
+def test_a_stranger_is_an_outlier(command, study, write_outlines):
+    write_outlines("box.csv", {"box": bc.datasets.box_bumps()[0]})
+    result = command(f"apply '{study}/out/model.nc' box.csv -o out --no-report")
+    assert result.summary["flagged"]["outlier"] == ["box"]
