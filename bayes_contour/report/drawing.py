@@ -43,8 +43,13 @@ def styled[**P](draw: Callable[P, Axes]) -> Callable[P, Axes]:
 
     @wraps(draw)
     def in_style(*args: P.args, **kwargs: P.kwargs) -> Axes:
-        with mpl.rc_context(_STYLE):
+        # Not rc_context, which would undo what Jupyter sets at the first figure, and hide later ones.
+        theirs = {key: mpl.rcParams[key] for key in _STYLE}
+        mpl.rcParams.update(_STYLE)
+        try:
             return draw(*args, **kwargs)
+        finally:
+            mpl.rcParams.update(theirs)
 
     return in_style
 

@@ -79,6 +79,14 @@ def test_a_figure_draws_on_the_given_axes_alone(name, pcm, gmcm, posterior):
     assert plt.get_fignums() == [figure.number] and mpl.rcParams == style
 
 
+def test_a_notebook_stays_interactive_after_its_first_figure(pcm, monkeypatch):
+    subplots = plt.subplots
+    monkeypatch.setattr(plt, "subplots", lambda **options: mpl.interactive(True) or subplots(**options))
+    with mpl.rc_context():
+        bc.plot.mean(pcm)  # Jupyter's backend turns interaction on when it loads, as this stand-in does
+        assert mpl.is_interactive()
+
+
 def test_outlines_are_drawn_at_their_scores_in_their_groups_colour(pcm):
     by_name = dict(zip(pcm.outlines_.names[::-1], SIDES[::-1], strict=True))
     ax = bc.plot.scores(pcm, groups=by_name, components=(1, 0))
