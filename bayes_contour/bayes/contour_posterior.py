@@ -59,7 +59,7 @@ def model_arrays(centre: Centre, observed: Observed) -> dict[str, np.ndarray]:
 
 
 def collapsed_model(arrays: Mapping[str, np.ndarray], size: int) -> pm.Model:
-    """The model over `size` whitened offsets: of the noise and the curves' scales, then of the outlines."""
+    """The model over `size` whitened offsets: of the noise and the curves' scales, of the outlines, and spare."""
     with pm.Model() as model:
         data = {name: pm.Data(name, value) for name, value in arrays.items()}
         offsets, split = pm.Flat("offsets", shape=size), data["hyper_origin"].shape[0]
@@ -71,7 +71,9 @@ def collapsed_model(arrays: Mapping[str, np.ndarray], size: int) -> pm.Model:
         )
         pm.Potential("noise_prior", priors + pt.log(noise_sd * share * (1 - share)))
         pm.Potential("curve_sd_prior", pm.logp(pm.Normal.dist(*CURVE_SD_PRIOR), hyper[2:]).sum())
-        scores, own, log_prior = latents(offsets[split:], data)
+        end = split + data["directions"].shape[0]
+        pm.Potential("spare", -(offsets[end:] ** 2).sum() / 2)
+        scores, own, log_prior = latents(offsets[split:end], data)
         pm.Potential("outline_prior", log_prior)
         features = [pt.ones((scores.shape[0], 1)), score_features(scores, data["centres"], data["width"])]
         value = CollapsedLikelihood()(
@@ -88,7 +90,7 @@ def collapsed_model(arrays: Mapping[str, np.ndarray], size: int) -> pm.Model:
 
 @lru_cache(maxsize=4)
 def _compiled(size: int, kinds: tuple[tuple[str, int, str], ...]) -> Any:
-    """Studies of one size share a compiled model, and all share its graph in PyTensor's disk cache."""
+    """The size is part of what is compiled, and nothing else about a study is."""
     arrays = {name: np.ones((2,) * ndim, dtype) for name, ndim, dtype in kinds}
     return nuts.compile_model(collapsed_model(arrays, size), {"offsets": np.resize([0.5, -0.5], size)})
 
@@ -123,11 +125,14 @@ def sample_posterior(
     observed, linear = estimator._observed, centre.model.latent.linear
     arrays = {name: np.array(a, order="C") for name, a in (arrays | model_arrays(centre, observed)).items()}
     size = len(arrays["hyper_origin"]) + arrays["origin"].size
-    compiled = _compiled(size, tuple((name, a.ndim, a.dtype.name) for name, a in arrays.items()))
+    padded = int(
+        np.ceil(2 ** (np.ceil(2 * np.log2(size)) / 2))
+    )  # so that similar studies need no new compile
+    compiled = _compiled(padded, tuple((name, a.ndim, a.dtype.name) for name, a in arrays.items()))
     trace = nuts.run_nuts(
         compiled.with_data(**arrays), draws=draws, tune=tune, chains=chains, random_seed=random_seed
     )
-    offsets = trace["posterior"]["offsets"].to_numpy().reshape(chains * draws, size)
+    offsets = trace["posterior"]["offsets"].to_numpy()[..., :size].reshape(chains * draws, size)
     modes = estimator._point_estimates().get("modes", np.empty(0))
     reporter = Reporter(centre, observed, estimator._arcs, point_fit_mean(estimator), modes)
     parts = batches(len(offsets), 100)

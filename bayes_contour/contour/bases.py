@@ -24,8 +24,9 @@ def _wrapped_cauchy(t: Floats, size: int, closed: bool) -> Floats:
 
 
 def _cosines(t: Floats, size: int, closed: bool) -> Floats:
-    """Of the angle from each centre. An open curve takes half of the circle, so its ends do not meet."""
-    return np.cos((2 if closed else 1) * np.pi * (t[:, None] - even(size, closed)))
+    """Of the angle from each centre. An open curve takes half of the circle, with centres beyond its ends."""
+    centres = even(size, True) if closed else np.linspace(-1.5 / size, 1 + 1.5 / size, size)
+    return np.cos((2 if closed else 1) * np.pi * (t[:, None] - centres))
 
 
 def _fourier(t: Floats, size: int, closed: bool) -> Floats:

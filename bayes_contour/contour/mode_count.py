@@ -11,6 +11,7 @@ from scipy.cluster import hierarchy
 from bayes_contour.contour.tracing import Floats, Points
 
 LEAST_SHARE = 0.02  # of the variance across the outlines, that a mode must explain
+STANDS_OUT = 0.75  # a mode that explains this much of what is left needs only a quarter of that share
 MOST_MODES = 20
 SLIDING = 0.003  # the weight of a residual along the outline, relative to one across it
 ABOVE_NOISE = 3  # times what the first principal component of pure noise would explain
@@ -85,7 +86,8 @@ def count_modes(curves: Points, noise_variance: float) -> int:
         scores, across = _fit_across(curves, np.column_stack([scores, first * np.sqrt(len(curves))]))
         gain = left - (across**2).sum()
         after_bend = found < count - 1  # bends come in families, so ask more of what follows one
-        if gain < max((1 + after_bend) * LEAST_SHARE * total, ABOVE_NOISE * by_chance):
+        least = (2 if after_bend else 0.25 if gain > STANDS_OUT * left else 1) * LEAST_SHARE * total
+        if gain < max(least, ABOVE_NOISE * by_chance):
             break
         if gain > BEND_SHARE * total or not _is_bend(scores):
             found = count

@@ -20,6 +20,7 @@ TEMPLATE_OUTLINES = 100
 BEND_SCALE, BEND_WEIGHT, POSITION_WEIGHT = 0.01, 1.5, 0.25
 CLOSE_CALL = 1.1  # a runner-up that costs less than this times the winner makes the choice ambiguous
 BETTER_MIRRORED = 0.6
+RAGGED, VERY_RAGGED, RAGGED_BLUR = 0.25, 0.4, 0.02  # median costs; 0.25 is about half a radian of tangent
 NOISE_SMOOTHING = 2.5  # times the outline's own smoothing: finer wiggles of a match would pass for noise
 
 
@@ -36,6 +37,8 @@ class Template:
     # The search runs in a standard orientation. These two turn its results to that of most of the input.
     reverse: bool = False
     reflect: bool = False
+    coarse_blur: float = 0.0  # sd of further smoothing at each stage, as a fraction of the length
+    fine_blur: float = 0.0
 
 
 @dataclass(frozen=True)
@@ -56,9 +59,13 @@ class Match(NamedTuple):
     turn: complex
 
 
-def features(outline: Trace, count: int, closed: bool) -> Points:
+def features(outline: Trace, count: int, closed: bool, further_blur: float) -> Points:
     """Unit tangent, its rate of change and position, (3, count), at even steps along the smoothed outline."""
-    nodes = along(even(count + 1, False), outline.smooth_arc, outline.smooth, closed)
+    arc, points = outline.smooth_arc, outline.smooth
+    if further_blur:
+        arc = even(2 * FINE, closed)
+        points = blur(along(arc, outline.smooth_arc, points, closed), len(arc) * further_blur, closed)
+    nodes = along(even(count + 1, False), arc, points, closed)
     tangent = np.exp(1j * np.angle(np.diff(nodes)))
     soft = blur(tangent, BEND_SCALE * count, closed)
     bend = (np.roll(soft, -1) - np.roll(soft, 1) if closed else 2 * np.gradient(soft)) * BEND_SCALE * count
@@ -197,11 +204,9 @@ def representatives(outlines: list[Trace], count: int, rng: np.random.Generator)
     return [ranked[n] for n in np.sort(rng.permutation(len(ranked))[:count])]
 
 
-def learn_template(outlines: list[Trace], rules: Template, seed: int, n_jobs: int | None) -> Template:
-    """Fill in the features of `rules`, by matching and averaging in turn."""
+def _coarse_template(outlines: list[Trace], rules: Template) -> tuple[Points, list[Match]]:
     closed, mirror = rules.closed, rules.mirror
-    outlines = representatives(outlines, TEMPLATE_OUTLINES, np.random.default_rng(seed))
-    coarse = [features(outline, COARSE, closed) for outline in outlines]
+    coarse = [features(outline, COARSE, closed, rules.coarse_blur) for outline in outlines]
     template, matches = _chained(outlines, coarse, closed, mirror)
     for _ in range(2):
         matches = [_refine(template, *pair, closed) for pair in zip(coarse, matches, strict=True)]
@@ -209,9 +214,23 @@ def learn_template(outlines: list[Trace], rules: Template, seed: int, n_jobs: in
     for _ in range(2):
         matches = [_best(template, *pair, closed, mirror) for pair in zip(outlines, coarse, strict=True)]
         template = _mean_features(coarse, matches, closed)
+    return template, matches
+
+
+def learn_template(outlines: list[Trace], rules: Template, seed: int, n_jobs: int | None) -> Template:
+    """Fill in the features of `rules`, by matching and averaging in turn.
+
+    Where even the best matches are poor, the outlines' fine detail does not correspond. Matching it would turn
+    some outlines round and stamp chance bumps on the mean, so it is blurred away.
+    """
+    closed, outlines = rules.closed, representatives(outlines, TEMPLATE_OUTLINES, np.random.default_rng(seed))
+    template, matches = _coarse_template(outlines, rules)
+    if (cost := np.median([found.cost for found in matches])) > RAGGED:
+        rules = replace(rules, coarse_blur=RAGGED_BLUR, fine_blur=RAGGED_BLUR * bool(cost > VERY_RAGGED))
+        template, matches = _coarse_template(outlines, rules)
     rules = replace(rules, coarse=template)
     if rules.elastic:
-        fine = [features(outline, FINE, closed) for outline in outlines]
+        fine = [features(outline, FINE, closed, rules.fine_blur) for outline in outlines]
         for _ in range(2):
             template = _mean_features(fine, matches, closed)
             tasks = [(template, *pair, closed) for pair in zip(fine, matches, strict=True)]
@@ -225,7 +244,7 @@ def learn_template(outlines: list[Trace], rules: Template, seed: int, n_jobs: in
 def place(outline: Trace, template: Template) -> Placed:
     """Orient one outline and give its points their times."""
     closed = template.closed
-    values = features(outline, COARSE, closed)
+    values = features(outline, COARSE, closed, template.coarse_blur)
     plain, mirrored = (_candidates(template.coarse, outline, values, closed, side) for side in (False, True))
     allowed = plain + mirrored if template.mirror else plain
     best = _cheapest(allowed)
@@ -233,13 +252,15 @@ def place(outline: Trace, template: Template) -> Placed:
     maybe_mirrored = not template.mirror and _cheapest(mirrored).cost < BETTER_MIRRORED * best.cost
 
     if template.elastic:
-        best = _refine(template.fine, features(outline, FINE, closed), best, closed)
+        best = _refine(template.fine, features(outline, FINE, closed, template.fine_blur), best, closed)
     if template.published:
         outline = tracing.as_published(outline, closed)
     outline = tracing.reverse(outline) if best.reverse else outline
     outline = tracing.reflect(outline) if best.reflect != template.reflect else outline
     if template.elastic:
-        places = _smoothed(best.places, max(1.0, NOISE_SMOOTHING * FINE * outline.blur), closed)
+        places = _smoothed(
+            best.places, FINE * max(1 / FINE, NOISE_SMOOTHING * outline.blur, template.fine_blur), closed
+        )
         end = -1 if closed else None
         times = carry(outline.arc, places[:end], even(FINE + 1, False)[:end], closed)
     else:

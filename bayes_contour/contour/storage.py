@@ -14,6 +14,7 @@ from bayes_contour.contour.tracing import as_complex, as_xy
 from bayes_contour.io.outlines import Outlines
 
 RULES = ("closed", "mirror", "elastic", "published", "reverse", "reflect")
+BLURS = ("coarse_blur", "fine_blur")
 LATENT = ("dimensions", "grid_side", "centre_side", "width")
 DIMENSIONS = {
     "names": ("specimen",),
@@ -54,7 +55,7 @@ def to_arrays(estimator: Any) -> xr.Dataset:
         "trace": ("iteration", estimator.trace_),
         "converged": estimator.converged_,
     }
-    arrays |= {f"template_{name}": getattr(template, name) for name in RULES}
+    arrays |= {f"template_{name}": getattr(template, name) for name in RULES + BLURS}
     arrays |= {f"latent_{name}": getattr(model.latent, name) for name in LATENT}
     for field in fields(Alignment):
         values, dims = getattr(estimator.alignment_, field.name), DIMENSIONS.get(field.name, ("specimen",))
@@ -72,6 +73,7 @@ def from_arrays(arrays: xr.Dataset) -> dict[str, Any]:
         as_complex(a["template_coarse"]),
         as_complex(a["template_fine"]),
         **{name: bool(a[f"template_{name}"]) for name in RULES},
+        **{name: a[f"template_{name}"] for name in BLURS},
     )
     latent = Latent(**{name: a[f"latent_{name}"] for name in LATENT})
     tables = a["curve_table"], a["warp_table"]

@@ -1,0 +1,56 @@
+"""PCM with priors of your own, sampling every outline's scores, warp and pose.
+
+    python models/pcm.py
+
+The curves are integrated out, which is what lets NUTS mix, and are drawn exactly afterwards. The point fit
+supplies each outline's searched times and the coordinates to sample in. Put your own outlines in `main`.
+"""
+
+import arviz as az
+import numpy as np
+import pymc as pm
+
+import bayes_contour as bc
+
+
+def build(data):
+    with pm.Model() as model:
+        noise_sd = pm.LogNormal("noise_sd", np.log(0.02), 1)
+        noise_correlation = pm.Beta("noise_correlation", 1, 2)
+        # How rough the mean and each mode may be.
+        curve_sd = pm.LogNormal("curve_sd", np.log(0.3), 1, shape=1 + len(data.modes))
+        features, warps, poses = data.latent_variables()
+        bc.distributions.ContourRegression(
+            "outlines",
+            data,
+            features,
+            curve_sd,
+            warps,
+            poses,
+            noise_sd,
+            noise_correlation,
+            observed=data.points,
+        )
+    return model
+
+
+def main(draws=1000):
+    fit = bc.PCM(n_components=1).fit(bc.datasets.box_bumps(noise=0.3))
+    data = bc.distributions.ContourData(fit)
+    with build(data):
+        trace = pm.sample(draws, tune=draws // 2, chains=2, random_seed=0)
+    found = trace["posterior"].to_dataset()
+    curves = data.draw_curves(
+        found["offsets"], found["curve_sd"], found["noise_sd"], found["noise_correlation"]
+    )
+    size = fit.alignment_.centroid_size.mean()
+    found["noise_in_input_units"] = size * found["noise_sd"]
+    found["mode_rms_in_input_units"] = size * np.sqrt((curves.isel(curve=1) ** 2).sum("xy").mean("point"))
+    names = ["noise_in_input_units", "noise_correlation", "mode_rms_in_input_units"]
+    summary = az.summary(found, var_names=names, ci_prob=0.9, round_to=3)
+    print(summary.to_string())
+    return summary
+
+
+if __name__ == "__main__":
+    main()
