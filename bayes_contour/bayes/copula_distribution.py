@@ -6,12 +6,13 @@ import numpy as np
 import pytensor.tensor as pt
 from pymc.distributions.continuous import UnitContinuous
 from pymc.distributions.dist_math import check_parameters
+from pymc.distributions.distribution import SymbolicRandomVariable
 from pymc.distributions.shape_utils import rv_size_is_none
-from pytensor.tensor.random.op import RandomVariable
+from pymc.pytensorf import normalize_rng_param
+from pytensor.tensor.random.basic import categorical, normal
+from pytensor.tensor.random.utils import normalize_size_param
 
 from bayes_contour.bayes.copula_ops import copula_log_density, mixture_quantile
-from bayes_contour.copula.mixture import Mixture
-from bayes_contour.copula.simulate import draw_copula
 from bayes_contour.errors import InputError
 
 
@@ -20,17 +21,23 @@ def without_batch(weights: Any, means: Any, covariances: Any) -> list[Any]:
     return [part[(0,) * (part.ndim - ndim)] for ndim, part in enumerate((weights, means, covariances), 1)]
 
 
-class GaussianMixtureCopulaRV(RandomVariable):
+class GaussianMixtureCopulaRV(SymbolicRandomVariable):
     name = "gaussian_mixture_copula"
-    signature = "(k),(k,d),(k,d,d)->(d)"
-    dtype = "float64"
+    extended_signature = "[rng],[size],(k),(k,d),(k,d,d)->[rng],(d)"
     _print_name = ("GaussianMixtureCopula", "\\operatorname{GaussianMixtureCopula}")
 
     @classmethod
-    def rng_fn(cls, rng: Any, weights: Any, means: Any, covariances: Any, size: Any) -> np.ndarray:
-        shape = () if size is None else tuple(size)
-        u, _ = draw_copula(Mixture(*without_batch(weights, means, covariances)), int(np.prod(shape)), rng)
-        return u.reshape(*shape, means.shape[-1])
+    def rv_op(cls, weights: Any, means: Any, covariances: Any, *, size: Any = None, rng: Any = None) -> Any:
+        inputs = [normalize_rng_param(rng), normalize_size_param(size), weights, means, covariances]
+        rng, size = inputs[:2]
+        weights, means, covariances = without_batch(weights, means, covariances)
+        shape = () if rv_size_is_none(size) else tuple(size)
+        rng, labels = categorical(weights, size=shape, rng=rng, return_next_rng=True)
+        rng, noise = normal(size=(*shape, means.shape[1]), rng=rng, return_next_rng=True)
+        z = means[labels] + (pt.linalg.cholesky(covariances)[labels] * noise[..., None, :]).sum(axis=-1)
+        t = (z[..., None, :] - means) / pt.sqrt(pt.diagonal(covariances, axis1=1, axis2=2))
+        u = (weights[:, None] * pt.erfc(-t / np.sqrt(2)) / 2).sum(axis=-2)
+        return cls(inputs=inputs, outputs=[rng, pt.clip(u, 1e-300, 1 - 2**-53)])(*inputs)
 
 
 class GaussianMixtureCopula(UnitContinuous):
@@ -50,7 +57,8 @@ class GaussianMixtureCopula(UnitContinuous):
     `pm.Potential("copula", pm.logp(GaussianMixtureCopula.dist(weights, means, covariances), u))`.
     """
 
-    rv_op = GaussianMixtureCopulaRV()
+    rv_type = GaussianMixtureCopulaRV
+    rv_op = GaussianMixtureCopulaRV.rv_op
 
     @classmethod
     def dist(cls, weights: Any, means: Any, covariances: Any, **kwargs: Any) -> Any:

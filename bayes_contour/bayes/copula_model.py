@@ -73,15 +73,14 @@ def copula_model(gmcm: "GMCM") -> pm.Model:
 
         observed = {"observed": cells.centres, "dims": ("row", "column")}
         if cells.widths.any():
-            draws = GaussianMixtureCopula.rv_op
             pm.CustomDist(
                 "ranks",
                 weights,
                 means,
                 covariances,
                 logp=_tied_logp(cells),
-                random=lambda *parts, rng, size: draws.rng_fn(rng, *parts, size),
-                signature=draws.signature,
+                dist=lambda w, m, c, size: GaussianMixtureCopula.dist(*without_batch(w, m, c), size=size),
+                signature="(k),(k,d),(k,d,d)->(d)",
                 **observed,
             )
         else:

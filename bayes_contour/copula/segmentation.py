@@ -18,6 +18,7 @@ from bayes_contour.errors import InputError
 MOST_PIXELS = 100_000_000
 _FITTED_PIXELS = 50_000
 _BATCH = 1_000_000
+_DITHER = 0.015  # of the range of the values
 
 
 def _visible_pixels(image: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
@@ -57,6 +58,12 @@ def _palette(pixels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return colours.astype(float), (np.cumsum(seen, dtype=np.int32) - 1)[codes]
 
 
+def _dithered(sample: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Add faint noise. Ranks would otherwise magnify a plain background's rounding and JPEG artefacts."""
+    span = np.ptp(np.quantile(sample, [0.001, 0.999])) or np.ptp(sample)
+    return sample + _DITHER * span * rng.standard_normal(sample.shape)
+
+
 def _grey_start(z: np.ndarray, n_segments: int, seed: list[int]) -> Any:
     labels = k_means(z.T, n_segments, np.random.default_rng(seed))
     return mixture_em(z, labels, n_segments, spread=0.3, tol=1e-4)
@@ -80,9 +87,9 @@ def segment(
 ) -> np.ndarray:
     """Label every pixel by its colour, with the best of `n_init` fits of the copula, as in the poster.
 
-    The model is fitted to at most 50,000 random pixels. A grey picture has no dependence for a copula to
-    describe, so its values get a Gaussian mixture. A picture of at most `n_segments` colours gets one segment
-    for each.
+    The model is fitted to at most 50,000 random pixels, with faint noise added so that it follows what the
+    eye sees. A grey picture has no dependence for a copula to describe, so its values get a Gaussian mixture.
+    A picture of at most `n_segments` colours gets one segment for each.
 
     Parameters
     ----------
@@ -103,14 +110,16 @@ def segment(
         labels = np.arange(len(colours))
     else:
         size = min(len(which), _FITTED_PIXELS)
-        sample = colours[which[np.random.default_rng(seed).choice(len(which), size, replace=False)]]
+        rng = np.random.default_rng(seed)
+        sample = colours[which[rng.choice(len(which), size, replace=False)]]
         redundant = redundant_columns(sample)
         channels = [j for j in range(colours.shape[1]) if j not in redundant]
         if len(channels) < 2:
             j = channels[0] if channels else int(np.ptp(colours, axis=0).argmax())
             labels = _grey_labels(sample[:, j], colours[:, j], n_segments, n_init, seed, n_jobs)
         else:
-            model = GMCM(n_segments, n_init=n_init, random_state=seed, n_jobs=n_jobs).fit(sample[:, channels])
+            model = GMCM(n_segments, n_init=n_init, random_state=seed, n_jobs=n_jobs)
+            model.fit(_dithered(sample[:, channels], rng))
             batches = [(colours[i : i + _BATCH, channels],) for i in range(0, len(colours), _BATCH)]
             labels = np.concatenate(parallel.run(model.predict, batches, n_jobs))
     areas = np.bincount(labels, np.bincount(which))
