@@ -169,7 +169,7 @@ def copula(
 def segment(
     image: Annotated[Path, Argument(metavar="IMAGE", help="A photograph, grey or in colour.")],
     out: Out,
-    segments: Annotated[int, Option(min=1, max=255, metavar="K", help="How many segments.")],
+    segments: Annotated[int, Option(min=1, max=100, metavar="K", help="How many segments.")],
     seed: Seed = 0,
     jobs: Jobs = -1,
     no_report: NoReport = False,

@@ -1,6 +1,7 @@
 """Outlines traced from masks and label images, whose y points down."""
 
 import warnings
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -48,8 +49,14 @@ def read_mask(path: Path, all_objects: bool) -> Iterator[Specimen]:
     if largest_speck >= 100:
         message = f"{path}: pieces of up to {largest_speck} pixels were left out as specks."
         warnings.warn(message, ResultWarning, stacklevel=2)
-    for n, piece in enumerate(pieces, start=1):
-        yield _trace(f"{path.stem}_{n}" if len(pieces) > 1 else path.stem, piece, numbered, coverage, "")
+    stems = [path.stem] * len(pieces)
+    if classes.dtype != bool and pixels.ndim == 2:  # other tables know these objects by their labels
+        values = (pixels[piece.box][numbered[piece.box] == piece.number][0] for piece in pieces)
+        stems = [f"{path.stem}_{value:.10g}" for value in values]
+    totals, seen = Counter(stems), Counter[str]()
+    for stem, piece in zip(stems, pieces, strict=True):
+        seen[stem] += 1
+        yield _trace(f"{stem}_{seen[stem]}" if totals[stem] > 1 else stem, piece, numbered, coverage, "")
 
 
 def _classes(

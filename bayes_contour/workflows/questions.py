@@ -60,8 +60,9 @@ def ask_size(run: Run, model: Any, findings: Findings) -> None:
     run.summary["shape_against_size"] = figures | {"sizes_seem_rescaled": rescaled}
     if rescaled:
         findings.size_doubt = (
-            "The outlines seem to have been scaled to a common size before they were read. If so, centroid "
-            "size is only a by-product of shape, and shape against size says nothing of growth."
+            "The outlines are so alike in area, length or width that they seem to have been scaled to a "
+            "common size. If so, centroid size is only a by-product of shape, and shape against size says "
+            "nothing of growth."
         )
         run.warn(findings.size_doubt)
     else:
@@ -69,7 +70,7 @@ def ask_size(run: Run, model: Any, findings: Findings) -> None:
 
 
 def _seem_rescaled(model: Any) -> bool:
-    """Whether most outlines agree within 1% in a usual measure of size: area, length, extent or spread."""
+    """Whether most outlines agree within 3% in a usual measure of size: area, length, extent or spread."""
     measures = []
     for points in model.outlines_[:: 1 + len(model.outlines_) // 200]:
         x, y = (points - points.mean(axis=0)).T
@@ -78,7 +79,7 @@ def _seem_rescaled(model: Any) -> bool:
         spreads = radii.mean(), np.linalg.norm(radii), np.sqrt(np.square(radii).mean())
         measures.append((np.sqrt(area), length, *sides, sides.max(), *spreads))
     typical = np.median(measures, axis=0)
-    return bool((np.quantile(np.abs(measures - typical), 0.9, axis=0) < 0.01 * typical).any())
+    return bool((np.quantile(np.abs(measures - typical), 0.9, axis=0) < 0.03 * typical).any())
 
 
 def _permutations(run: Run, model: Any) -> dict[str, int]:

@@ -103,7 +103,7 @@ def test_touching_labels_give_one_outline_each(tmp_path, dtype):
     labels[10:30, 10:30], labels[10:40, 30:60], labels[45:55, 70:80] = 1, 2, 200
     tifffile.imwrite(tmp_path / "cells.tif", labels)
     outlines = read_outlines(tmp_path / "cells.tif", all_objects=True)
-    assert outlines.names == ["cells_1", "cells_2", "cells_3"]
+    assert outlines.names == ["cells_1", "cells_2", "cells_200"]
     assert [np.ptp(points[:, 0]) for points in outlines] == pytest.approx([20, 30, 10])
     with pytest.warns(ResultWarning, match="largest of 3"):
         np.testing.assert_array_equal(read_outlines(tmp_path / "cells.tif")[0], outlines[1])
