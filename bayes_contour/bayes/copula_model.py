@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
+from pymc.distributions.transforms import CholeskyCovTransform, simplex
 
 from bayes_contour.bayes.copula_distribution import GaussianMixtureCopula, without_batch
 from bayes_contour.bayes.copula_ops import copula_log_density
@@ -39,6 +40,22 @@ def _tied_logp(cells: Cells) -> Any:
     return logp
 
 
+def _starting_at(start: np.ndarray, name: str, dims: tuple[str, ...], family: Any, *parameters: Any) -> Any:
+    """A variable whose support point is `start`. `initval` would bar `compute_log_likelihood` and `pm.do`."""
+    example = family.dist(*parameters, shape=start.shape)
+    return pm.CustomDist(
+        name,
+        dist=lambda size: family.dist(*parameters, shape=start.shape),
+        logp=lambda value: pm.logp(example, value),
+        support_point=lambda *_: pt.as_tensor(start),
+        signature="->" + ["()", "(a)", "(a,b)"][example.owner.op.ndim_supp],
+        default_transform={pm.Dirichlet: simplex, pm.Wishart: CholeskyCovTransform(start.shape[-1])}.get(
+            family
+        ),
+        dims=dims,
+    )
+
+
 def copula_model(gmcm: "GMCM") -> pm.Model:
     """`weights`, `latent_means` and `precisions` are free and start at the fit; `ranks` are observed.
 
@@ -54,15 +71,16 @@ def copula_model(gmcm: "GMCM") -> pm.Model:
             weights = pm.Deterministic("weights", pt.ones(1), dims="component")
         else:
             concentration = np.full(components, prior.CONCENTRATION if gmcm.prior else 1.0)
-            weights = pm.Dirichlet("weights", concentration, dims="component", initval=start.weights)
-        at_start = {"dims": matrix, "initval": np.linalg.inv(start.covariances)}
-        if gmcm.prior:
-            means = pm.Normal("latent_means", 0, prior.MEAN_SD, dims=vector, initval=start.means)
-            precisions = pm.Wishart("precisions", int(d + prior.EXTRA_DEGREES), np.eye(d), **at_start)
-        else:
-            means = pm.Flat("latent_means", dims=vector, initval=start.means)
-            # The Wishart density with d + 1 degrees of freedom is flat but for its trace term.
-            precisions = pm.Wishart("precisions", d + 1, np.eye(d), **at_start)
+            weights = _starting_at(start.weights, "weights", vector[:1], pm.Dirichlet, concentration)
+        family = (pm.Normal, 0, prior.MEAN_SD) if gmcm.prior else (pm.Flat,)
+        means = _starting_at(start.means, "latent_means", vector, *family)
+        degrees = int(d + prior.EXTRA_DEGREES) if gmcm.prior else d + 1
+        precisions = _starting_at(
+            np.linalg.inv(start.covariances), "precisions", matrix, pm.Wishart, degrees, np.eye(d)
+        )
+        if (
+            not gmcm.prior
+        ):  # with d + 1 degrees of freedom, the Wishart density is flat but for its trace term
             pm.Potential("flat_precisions", 0.5 * pt.diagonal(precisions, axis1=1, axis2=2).sum())
         covariances = pt.linalg.inv(precisions)
 

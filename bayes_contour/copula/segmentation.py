@@ -1,9 +1,11 @@
 """Image segmentation by clustering pixel colours."""
 
+import warnings
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
+from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import check_random_state
 
 from bayes_contour import parallel
@@ -13,7 +15,7 @@ from bayes_contour.copula.mixture import mixture_logpdf
 from bayes_contour.copula.ranks import distinct_rows
 from bayes_contour.copula.search import k_means
 from bayes_contour.copula.validation import MOST_COMPONENTS, checked_count, redundant_columns
-from bayes_contour.errors import InputError
+from bayes_contour.errors import InputError, ResultWarning
 
 MOST_PIXELS = 100_000_000
 _FITTED_PIXELS = 50_000
@@ -119,7 +121,13 @@ def segment(
             labels = _grey_labels(sample[:, j], colours[:, j], n_segments, n_init, seed, n_jobs)
         else:
             model = GMCM(n_segments, n_init=n_init, random_state=seed, n_jobs=n_jobs)
-            model.fit(_dithered(sample[:, channels], rng))
+            with warnings.catch_warnings():  # they speak of columns and options that a picture lacks
+                warnings.simplefilter("ignore", ResultWarning)
+                warnings.simplefilter("ignore", ConvergenceWarning)
+                model.fit(_dithered(sample[:, channels], rng))
+            if not model.converged_:
+                message = "The fit had not settled, so the segments' edges may be rough. Try fewer segments."
+                warnings.warn(message, ResultWarning, stacklevel=2)
             batches = [(colours[i : i + _BATCH, channels],) for i in range(0, len(colours), _BATCH)]
             labels = np.concatenate(parallel.run(model.predict, batches, n_jobs))
     areas = np.bincount(labels, np.bincount(which))
