@@ -106,6 +106,7 @@ def wings(repeats: int = 20) -> Rows:
         across = np.exp(-1j * np.angle(np.gradient(first.mean(axis=0))))
         differences = as_xy(across * (first - second))
         shares.append((abs(differences.mean(axis=0)) < 1.645 * differences.std(axis=0)).mean(axis=0))
+        print(f"split {seed}: {shares[-1]}", file=sys.stderr, flush=True)
     for name, share in zip(("along", "across"), np.mean(shares, axis=0), strict=True):
         yield [f"{repeats} splits of the wings: halves within their band, {name} the outline", f"{share:.0%}"]
 

@@ -21,6 +21,7 @@ from bayes_contour.contour.estimator import ContourEstimator
 from bayes_contour.contour.geometry import CURVE_SD_PRIOR, Centre, noise_from, noise_shape
 from bayes_contour.contour.model import MOST_CORRELATION, POSE, Fit, Observed, batches
 from bayes_contour.contour.population import STATIONS, Reporter, dense_times
+from bayes_contour.contour.search_error import RESAMPLES, search_errors
 from bayes_contour.contour.tracing import Floats, as_complex
 
 DIMENSIONS = {
@@ -145,6 +146,13 @@ def sample_posterior(
         )
         for name, first in list(results[0].items())
     }
+    template, placed = estimator._search(estimator.outlines_, estimator)
+    errors = search_errors(
+        placed, template, estimator._fit.own[:, -3:], reporter.mean, random_seed, estimator.n_jobs
+    )
+    weights = np.random.default_rng(seeds[0].spawn(1)[0]).normal(size=(chains, draws, RESAMPLES))
+    for name, error in errors.items():
+        values[name] += np.tensordot(weights, error, 1)
     posterior = _as_tree(estimator, centre, values, trace["sample_stats"].to_dataset())
     _warn(estimator, posterior, [name for name in CHECKED if linear or name != "modes"])
     return posterior

@@ -14,7 +14,7 @@ from bayes_contour.contour.tracing import Floats, as_complex
 from bayes_contour.errors import InputError
 
 MOST_COMPONENTS = 50
-LEAST_CAUGHT, COARSEST_BASIS = 0.8, 12
+LEAST_CAUGHT, COARSEST_BASIS = 0.7, 12
 
 
 class PCM(ContourEstimator):

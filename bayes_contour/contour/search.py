@@ -91,7 +91,7 @@ def _overlaps(template: Points, values: Points, closed: bool) -> Points:
     return (template * values.conj()).sum(axis=(-2, -1))[..., None]
 
 
-def _refine(template: Points, values: Points, guess: Match, closed: bool) -> Match:
+def refine(template: Points, values: Points, guess: Match, closed: bool) -> Match:
     count = template.shape[1]
     shift = round((guess.places.mean() - 0.5) * count) if closed else 0
     oriented = _oriented(values, guess.reverse, guess.reflect)
@@ -109,9 +109,9 @@ def _candidates(template: Points, outline: Trace, values: Points, closed: bool, 
             turn = np.exp(1j * np.angle(overlaps[k]))
             guesses.append(Match(-height[k], *orientation, np.array([k / COARSE + 0.5]), turn))
     guesses = sorted(guesses, key=lambda guess: guess.cost)[:CANDIDATES]
-    first = [_refine(template, values, guess, closed) for guess in guesses]
+    first = [refine(template, values, guess, closed) for guess in guesses]
     least = min(found.cost for found in first)
-    return [_refine(template, values, found, closed) for found in first if found.cost <= 2 * least]
+    return [refine(template, values, found, closed) for found in first if found.cost <= 2 * least]
 
 
 def _cheapest(matches: list[Match]) -> Match:
@@ -135,7 +135,7 @@ def _smoothed(places: Floats, sd: float, closed: bool) -> Floats:
     return offsets[0] + np.append(0, rise / rise[-1])
 
 
-def _mean_features(values: list[Points], matches: list[Match], closed: bool) -> Points:
+def mean_features(values: list[Points], matches: list[Match], closed: bool) -> Points:
     """Average the matched features, at reference times that follow the outlines' mean arc length."""
     count = values[0].shape[1]
     nodes = even(count + 1, False)
@@ -152,6 +152,28 @@ def _mean_features(values: list[Points], matches: list[Match], closed: bool) -> 
         total += weight * found.turn * np.array([along(at, middles, row, closed) for row in rows])
         weights += weight
     return total / weights
+
+
+def improve(
+    template: Points,
+    values: list[Points],
+    matches: list[Match],
+    closed: bool,
+    rounds: int,
+    n_jobs: int | None = 1,
+) -> tuple[Points, list[Match]]:
+    """Match each outline's features again from where it is, then average them, `rounds` times."""
+    for _ in range(rounds):
+        tasks = [(template, *pair, closed) for pair in zip(values, matches, strict=True)]
+        matches = parallel.run(refine, tasks, n_jobs)
+        template = mean_features(values, matches, closed)
+    return template, matches
+
+
+def final_places(found: Match, outline: Trace, template: Template) -> Floats:
+    """A fine match's places, without the wiggles that the grid or the noise put in them."""
+    width = max(1 / FINE, NOISE_SMOOTHING * outline.blur, template.fine_blur)
+    return _smoothed(found.places, FINE * width, template.closed)
 
 
 def _best(template: Points, outline: Trace, values: Points, closed: bool, mirror: bool) -> Match:
@@ -208,12 +230,10 @@ def _coarse_template(outlines: list[Trace], rules: Template) -> tuple[Points, li
     closed, mirror = rules.closed, rules.mirror
     coarse = [features(outline, COARSE, closed, rules.coarse_blur) for outline in outlines]
     template, matches = _chained(outlines, coarse, closed, mirror)
-    for _ in range(2):
-        matches = [_refine(template, *pair, closed) for pair in zip(coarse, matches, strict=True)]
-        template = _mean_features(coarse, matches, closed)
+    template, matches = improve(template, coarse, matches, closed, 2)
     for _ in range(2):
         matches = [_best(template, *pair, closed, mirror) for pair in zip(outlines, coarse, strict=True)]
-        template = _mean_features(coarse, matches, closed)
+        template = mean_features(coarse, matches, closed)
     return template, matches
 
 
@@ -231,11 +251,8 @@ def learn_template(outlines: list[Trace], rules: Template, seed: int, n_jobs: in
     rules = replace(rules, coarse=template)
     if rules.elastic:
         fine = [features(outline, FINE, closed, rules.fine_blur) for outline in outlines]
-        for _ in range(2):
-            template = _mean_features(fine, matches, closed)
-            tasks = [(template, *pair, closed) for pair in zip(fine, matches, strict=True)]
-            matches = parallel.run(_refine, tasks, n_jobs)
-        rules = replace(rules, fine=_mean_features(fine, matches, closed))
+        template, matches = improve(mean_features(fine, matches, closed), fine, matches, closed, 2, n_jobs)
+        rules = replace(rules, fine=template)
     backwards = [o.backwards != m.reverse for o, m in zip(outlines, matches, strict=True)]
     reflect = np.mean([found.reflect for found in matches]) > 0.5
     return replace(rules, reverse=bool(np.mean(backwards) > 0.5), reflect=bool(reflect))
@@ -252,15 +269,13 @@ def place(outline: Trace, template: Template) -> Placed:
     maybe_mirrored = not template.mirror and _cheapest(mirrored).cost < BETTER_MIRRORED * best.cost
 
     if template.elastic:
-        best = _refine(template.fine, features(outline, FINE, closed, template.fine_blur), best, closed)
+        best = refine(template.fine, features(outline, FINE, closed, template.fine_blur), best, closed)
     if template.published:
         outline = tracing.as_published(outline, closed)
     outline = tracing.reverse(outline) if best.reverse else outline
     outline = tracing.reflect(outline) if best.reflect != template.reflect else outline
     if template.elastic:
-        places = _smoothed(
-            best.places, FINE * max(1 / FINE, NOISE_SMOOTHING * outline.blur, template.fine_blur), closed
-        )
+        places = final_places(best, outline, template)
         end = -1 if closed else None
         times = carry(outline.arc, places[:end], even(FINE + 1, False)[:end], closed)
     else:

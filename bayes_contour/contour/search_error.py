@@ -1,0 +1,75 @@
+"""How far the mean and the correspondences would move if the search had learnt its template from other outlines.
+
+The model takes the searched times as given. But a template sharpens the chance features of its own sample, and
+that error does not shrink as the posterior does. It is measured here by a bootstrap, and added to the draws.
+"""
+
+import numpy as np
+
+from bayes_contour import parallel
+from bayes_contour.contour import search
+from bayes_contour.contour.population import STATIONS, dense_times, match_reference
+from bayes_contour.contour.search import COARSE, FINE, Match, Placed, Template
+from bayes_contour.contour.tracing import Floats, Points, along, as_xy, even
+
+RESAMPLES = 16
+
+
+def _resampled(
+    placed: list[Placed], template: Template, features: tuple, poses: Floats, mean: Points, chosen: np.ndarray
+) -> tuple[Floats, Floats]:
+    """The mean and the stations' arc lengths, with all outlines matched to a template learnt from `chosen`."""
+    closed, turns = template.closed, np.exp(1j * poses[:, 0])
+    starts = [
+        Match(0, False, False, np.array([0.5 + (one.trace.arc - one.times).mean()]), turn)
+        for one, turn in zip(placed, turns, strict=True)
+    ]
+    coarse, fine, matches = ([values[n] for n in chosen] for values in (*features, starts))
+    first = search.mean_features(
+        coarse[:1], [matches[0]._replace(places=_even_places(matches[0], closed))], closed
+    )
+    matches = search.improve(first, coarse, matches, closed, 4)[1]
+    learnt = search.improve(search.mean_features(fine, matches, closed), fine, matches, closed, 2)[0]
+
+    times, nodes, arcs, total = dense_times(closed), even(FINE + 1, False), [], 0j
+    for one, values, start, turn, pose in zip(placed, features[1], starts, turns, poses, strict=True):
+        arcs.append(search.final_places(search.refine(learnt, values, start, closed), one.trace, template))
+        points = along(np.interp(times, nodes, arcs[-1]), one.trace.arc, one.trace.smooth, closed)
+        total = total + turn * points + complex(*pose[1:])
+    at, points, _ = match_reference(total / len(placed), mean, closed)
+    at, signs = at[STATIONS], [-1 if one.trace.backwards else 1 for one in placed]
+    along_each = [at + along(at, nodes[:-1], (arc - nodes)[:-1], True) for arc in arcs]
+    return as_xy(points), np.array(along_each) * np.array(signs)[:, None]
+
+
+def _even_places(start: Match, closed: bool) -> Floats:
+    return even(COARSE + 1, False) + (start.places[0] - 0.5) * closed
+
+
+def search_errors(
+    placed: list[Placed],
+    template: Template,
+    poses: Floats,
+    mean: Points,
+    seed: int | None,
+    n_jobs: int | None,
+) -> dict[str, Floats]:
+    """Errors of `mean_outline` and `correspondence`, to be summed with standard normal weights on the first axis.
+
+    `poses` are the point fit's rotations and translations, and `mean` is its mean at `dense_times`.
+    """
+    if not template.elastic:
+        return {}
+    features = tuple(
+        [search.features(one.trace, count, template.closed, width) for one in placed]
+        for count, width in ((COARSE, template.coarse_blur), (FINE, template.fine_blur))
+    )
+    size = RESAMPLES, min(len(placed), search.TEMPLATE_OUTLINES)
+    tasks = [
+        (placed, template, features, poses, mean, chosen)
+        for chosen in np.random.default_rng(seed).integers(len(placed), size=size)
+    ]
+    means, arcs = map(np.array, zip(*parallel.run(_resampled, tasks, n_jobs), strict=True))
+    arcs = np.unwrap(arcs, period=1, axis=0) if template.closed else arcs
+    found = {"mean_outline": means, "correspondence": arcs}
+    return {name: (values - values.mean(axis=0)) / np.sqrt(RESAMPLES - 1) for name, values in found.items()}
