@@ -82,7 +82,7 @@ def add_methods(page: Page, model: Any, sampling: tuple[int, int] | None) -> Non
         f"and was fitted {method}, from {count(model.n_init, 'start')}. The fit "
         f"{'converged' if model.converged_ else 'did not converge'}, with a copula log-likelihood of "
         f"{model.copula_log_likelihood_:.1f}. Each row was assigned to its most probable component. "
-        f"{sampling_sentence(*sampling) if sampling else ''}"
+        f"{sampling_sentence(model, *sampling) if sampling else ''}"
     )
     page.references(["Tewari"] + ["Abril-Pla"] * bool(sampling))
 

@@ -39,9 +39,10 @@ def add_posterior(
 
 def _add_contour_figures(page: Page, model: Any, posterior: Any) -> None:
     page.text(
-        "The intervals allow for uncertainty in the curves, scores, warps, poses and noise. They take as "
-        "given the number of components, and each outline's start point, direction and rough "
-        "correspondence."
+        "The intervals allow for uncertainty in the curves, scores, warps, poses and noise; those of the "
+        "mean and the correspondences also include a bootstrap of the search that first matched the "
+        "outlines. They take as given the number of components, and each outline's start point and "
+        "direction."
     )
     page.figure(
         "mean_band",

@@ -175,8 +175,8 @@ def _methods(model: Any, paper: bool, findings: Findings, sampling: tuple[int, i
         sentences.append(f"It had {count(model.n_components_, 'latent dimension')}.")
     sentences.append(
         f"The fit {'converged in' if model.converged_ else 'had not converged after'} "
-        f"{count(model.n_iter_, 'round')}, with a residual standard deviation of {model.noise_sd_:.2%} of "
-        "size (the root mean square distance from the centroid)."
+        f"{count(model.n_iter_, 'round')}, with an in-sample residual standard deviation of "
+        f"{model.noise_sd_:.2%} of size (the root mean square distance from the centroid)."
     )
     if findings.test:
         sentences.append(
@@ -195,5 +195,5 @@ def _methods(model: Any, paper: bool, findings: Findings, sampling: tuple[int, i
             "and drawn as regression scores (Drake and Klingenberg 2008)."
         )
     if sampling:
-        sentences.append(sampling_sentence(*sampling))
+        sentences.append(sampling_sentence(model, *sampling))
     return sentences

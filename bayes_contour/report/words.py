@@ -32,11 +32,15 @@ def classification_sentence(result: Classification) -> str:
     )
 
 
-def sampling_sentence(draws: int, chains: int) -> str:
+def sampling_sentence(model: object, draws: int, chains: int) -> str:
+    bootstrap = (
+        " A bootstrap estimate of the error of the initial matching was added to the draws of the mean "
+        "outline and the correspondences."
+    )
     return (
         "The posterior of a PyMC model (Abril-Pla et al. 2023) was sampled by NUTS, starting from the "
         f"point fit, in {count(chains, 'chain')} of {draws:,} draws."
-    )
+    ) + bootstrap * hasattr(model, "outlines_")
 
 
 def _effect(test: GroupTest | SizeTest) -> str:

@@ -27,7 +27,7 @@ def sample_saved(path: Path, options: Options) -> None:
         add_posterior(run, model)
         if run.page and options.sampling:
             run.page.section("Methods")
-            run.page.text(sampling_sentence(*options.sampling))
+            run.page.text(sampling_sentence(model, *options.sampling))
             run.page.references(["Abril-Pla"])
 
 

@@ -132,7 +132,10 @@ def _describe(run: Run, model: Any, paper: bool) -> None:
         run.tell(
             f"It {verb} {count(model.n_components_, 'mode')}, with {shares.sum():.1%} of the variance{each}."
         )
-    run.tell(f"What is left over has a standard deviation of {model.noise_sd_:.2%} of an outline's size.")
+    run.tell(
+        f"What is left over has a standard deviation of {model.noise_sd_:.2%} of an outline's size. That is "
+        "in-sample, so too low in a small study; --sample corrects it."
+    )
     if shares is not None and shares.sum() < 0.5:
         run.warn(
             "The modes hold less than half of the variance, so the scores leave out most of what differs "
