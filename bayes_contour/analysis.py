@@ -62,9 +62,7 @@ class SizeTest:
     names: Sequence[str] | None  # of the specimens, if the shapes came from a model
 
 
-def group_test(
-    shapes: Any, groups: Groups, *, n_permutations: int = 9999, random_state: int | None = 0
-) -> GroupTest:
+def group_test(shapes: Any, groups: Groups, *, n_permutations: int = 9999, random_state: int | None = 0) -> GroupTest:
     """Test whether groups differ in mean shape, by permuting their labels (Goodall 1991; Anderson 2001).
 
     Specimens must be independent. A small group that varies more than the large ones makes p too small.
@@ -105,9 +103,7 @@ def group_test(
     return GroupTest(statistic, p_value, share, adjusted, n_permutations, counts, means, pairs)
 
 
-def classify(
-    scores: Any, groups: Groups, *, n_folds: int = 5, random_state: int | None = 0
-) -> Classification:
+def classify(scores: Any, groups: Groups, *, n_folds: int = 5, random_state: int | None = 0) -> Classification:
     """Name each specimen's group from its scores, by linear discriminant analysis trained on the other folds.
 
     `scores` is a fitted PCM or NPCM, or an array, and `groups` is as for `group_test`. Groups of fewer than
@@ -119,9 +115,7 @@ def classify(
     counts = np.bincount(codes[codes >= 0], minlength=len(levels))
     kept = np.flatnonzero(counts >= 3)
     if len(kept) < 2 or n_folds < 2:
-        raise InputError(
-            "Classification needs two or more groups of at least three specimens, and two or more folds."
-        )
+        raise InputError("Classification needs two or more groups of at least three specimens, and two or more folds.")
     if len(kept) < len(levels):
         small = ", ".join(str(levels[k]) for k in np.flatnonzero(counts < 3))
         message = f"Groups of fewer than three specimens are left out of the classification: {small}."
@@ -220,9 +214,7 @@ def _values(source: Any, attribute: str) -> np.ndarray:
     except (TypeError, ValueError):
         values = np.array(np.nan)
     if not values.ndim or not values.size or not np.isfinite(values).all():
-        raise InputError(
-            "Expected a fitted PCM or NPCM, or an array of finite numbers with a specimen in each row."
-        )
+        raise InputError("Expected a fitted PCM or NPCM, or an array of finite numbers with a specimen in each row.")
     return values[:, None] if values.ndim == 1 else values
 
 
@@ -240,9 +232,7 @@ def _between_groups(
     def between(shuffled: np.ndarray) -> np.ndarray:
         rows = (shuffled + len(counts) * np.arange(len(shuffled))[:, None]).T.ravel()
         starts = np.arange(0, rows.size + 1, len(shuffled))
-        membership = sparse.csc_array(
-            (np.ones(rows.size), rows, starts), (len(shuffled) * len(counts), len(codes))
-        )
+        membership = sparse.csc_array((np.ones(rows.size), rows, starts), (len(shuffled) * len(counts), len(codes)))
         return np.square(membership @ centred).sum(axis=1).reshape(len(shuffled), -1) @ (1 / counts)
 
     return _permutation_test(centred, codes, between, n_permutations, rng)

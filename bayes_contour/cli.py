@@ -59,12 +59,8 @@ Out = Annotated[Path, Option("--out", "-o", metavar="DIR", help="The folder for 
 Components = Annotated[
     Any, Option(parser=_count_or_auto, metavar="N|auto", help="How many. By default, chosen from the data.")
 ]
-Curve = Annotated[
-    int | None, Option(min=0, metavar="N", help="Which TPS curve, from 1; 0 for the landmarks.")
-]
-AllObjects = Annotated[
-    bool, Option("--all-objects", help="Read every object in a picture, not only the largest.")
-]
+Curve = Annotated[int | None, Option(min=0, metavar="N", help="Which TPS curve, from 1; 0 for the landmarks.")]
+AllObjects = Annotated[bool, Option("--all-objects", help="Read every object in a picture, not only the largest.")]
 SkipBad = Annotated[bool, Option("--skip-bad", help="Leave out unusable specimens, and list them.")]
 Sample = Annotated[bool, Option("--sample", help="Also sample the posterior.")]
 Draws = Annotated[int, Option(min=10, metavar="N", help="Posterior draws in each chain.")]
@@ -76,17 +72,13 @@ NoReport = Annotated[bool, Option("--no-report", help="Write no report and no fi
 
 @app.callback()
 def _options(
-    version: Annotated[
-        bool, Option("--version", callback=_version, is_eager=True, help="Print the version.")
-    ] = False,
+    version: Annotated[bool, Option("--version", callback=_version, is_eager=True, help="Print the version.")] = False,
 ) -> None:
     pass
 
 
 @app.command()
-def demo(
-    out: Out = Path("bayes-contour-demo"), seed: Seed = 0, jobs: Jobs = -1, no_report: NoReport = False
-) -> None:
+def demo(out: Out = Path("bayes-contour-demo"), seed: Seed = 0, jobs: Jobs = -1, no_report: NoReport = False) -> None:
     """Fit simulated outlines, to see what a report holds."""
     from bayes_contour.workflows import run, shapes
 
@@ -108,9 +100,7 @@ def fit(
     curve: Curve = None,
     all_objects: AllObjects = False,
     skip_bad: SkipBad = False,
-    labels: Annotated[
-        Path | None, Option(metavar="CSV", help="A table of specimen names and groups.")
-    ] = None,
+    labels: Annotated[Path | None, Option(metavar="CSV", help="A table of specimen names and groups.")] = None,
     group: Annotated[str | None, Option(metavar="COLUMN", help="The column of --labels to compare.")] = None,
     sample: Sample = False,
     draws: Draws = 1000,
@@ -121,9 +111,7 @@ def fit(
 ) -> None:
     """Fit a shape model to outlines, masks or TPS files."""
     if (labels is None) != (group is None):
-        raise InputError(
-            "--labels and --group go together: a table, and the column of it that holds the groups."
-        )
+        raise InputError("--labels and --group go together: a table, and the column of it that holds the groups.")
     from bayes_contour.workflows import run, shapes
 
     settings = {"mirror": mirror, "closed": "auto" if closed is None else closed}
@@ -148,9 +136,7 @@ def copula(
     columns: Annotated[
         str | None, Option(metavar="A,B", help="The columns to use. By default, every one of measurements.")
     ] = None,
-    method: Annotated[
-        Method, Option(case_sensitive=False, help="Gradient ascent, or the poster's EM.")
-    ] = Method.map,
+    method: Annotated[Method, Option(case_sensitive=False, help="Gradient ascent, or the poster's EM.")] = Method.map,
     sample: Sample = False,
     draws: Draws = 1000,
     chains: Chains = 4,

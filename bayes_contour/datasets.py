@@ -8,19 +8,13 @@ from bayes_contour.io.outlines import Outlines
 __all__ = ["box_bumps", "swinging_limb"]
 
 
-def _traced(
-    shapes: list[Points], names: list[str], n_points: int, noise: float, seed: int | None
-) -> Outlines:
-    points = np.array(
-        [along(even(n_points, True), arc_fractions(shape, True), shape, True) for shape in shapes]
-    )
+def _traced(shapes: list[Points], names: list[str], n_points: int, noise: float, seed: int | None) -> Outlines:
+    points = np.array([along(even(n_points, True), arc_fractions(shape, True), shape, True) for shape in shapes])
     jitter = noise * np.random.default_rng(seed).standard_normal((*points.shape, 2))
     return Outlines(as_xy(points) + jitter, names, closed=True)
 
 
-def box_bumps(
-    n: int = 10, noise: float = 0.0, random_state: int | None = 0, *, n_points: int = 128
-) -> Outlines:
+def box_bumps(n: int = 10, noise: float = 0.0, random_state: int | None = 0, *, n_points: int = 128) -> Outlines:
     """The box-bumps of McNeill and Vijayakumar (2007).
 
     Each is a 20 by 10 box with a semicircle of radius 3 on top, whose centre is at `np.linspace(5, 15, n)`.
@@ -32,9 +26,7 @@ def box_bumps(
     return _traced(shapes, [f"box{k:02d}" for k in range(n)], n_points, noise, random_state)
 
 
-def swinging_limb(
-    n: int = 20, noise: float = 0.05, random_state: int | None = 0, *, n_points: int = 128
-) -> Outlines:
+def swinging_limb(n: int = 20, noise: float = 0.05, random_state: int | None = 0, *, n_points: int = 128) -> Outlines:
     """A body with a limb whose tip follows an arc, which no straight mode can.
 
     The body is 20 long and 4 wide, with a pointed tail at x = -20. At its other end, a limb 2 wide swings about

@@ -1,10 +1,16 @@
 """What the benchmarks share: the public data, timing and tables."""
 
 import os
+import resource
+import sys
 import time
 from collections.abc import Callable, Iterable, Sequence
+from concurrent.futures import ProcessPoolExecutor
+from multiprocessing import get_context
 from pathlib import Path
 from typing import Any
+
+from threadpoolctl import threadpool_limits
 
 DATA = Path(os.environ.get("BAYES_CONTOUR_DATA", Path(__file__).parents[2] / "shared" / "data"))
 
@@ -21,3 +27,21 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
     print(f"\n| {' | '.join(header)} |\n|{'---|' * len(header)}", flush=True)
     for row in rows:
         print(f"| {' | '.join(map(str, row))} |", flush=True)
+
+
+def least_cpu(work: Callable[[], Any], repeats: int, warm: bool = True) -> float:
+    """The least CPU time of several runs on one thread, after one to load the kernels."""
+    with threadpool_limits(1):
+        if warm:
+            work()
+        return min(timed(work)[1] for _ in range(repeats))
+
+
+def apart[T](function: Callable[..., T], *arguments: Any) -> T:
+    """Run in a new process, so that the peak memory is the function's own."""
+    with ProcessPoolExecutor(1, get_context("spawn")) as pool:
+        return pool.submit(function, *arguments).result()
+
+
+def peak_gigabytes() -> float:
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e9

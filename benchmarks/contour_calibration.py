@@ -43,9 +43,7 @@ def one_study(seed: int, count: int = 10, n_points: int = 80, noise: float = 0.0
     """Raw outlines of a random lobed shape with one smooth mode, at any start, direction and pose."""
     rng, t = np.random.default_rng(seed), dense_times(True)
     angle, orders = 2 * np.pi * t, np.arange(2, 7)[:, None]
-    mean = np.exp(1j * angle) * (
-        1 + (0.25 / orders**0.7 * np.cos(orders * angle + 7 * rng.random((5, 1)))).sum(0)
-    )
+    mean = np.exp(1j * angle) * (1 + (0.25 / orders**0.7 * np.cos(orders * angle + 7 * rng.random((5, 1)))).sum(0))
     centre, size = centre_and_size(mean, True)
     mean = along(t, arc_fractions(mean, True), (mean - centre) / size, True)
     mode = (rng.normal(size=(3, 2)) @ [1, 1j]) @ [mean.conj(), mean**2 / 2, mean.conj() ** 2 / 2]
@@ -67,10 +65,7 @@ def one_study(seed: int, count: int = 10, n_points: int = 80, noise: float = 0.0
     along_each = np.array([carry(times[STATIONS] + t[lag], t, arc, True) for arc in arcs]) - starts[:, None]
     # Arc length is only the unit in which places between input points are reported, so the truth is put in it.
     along_each = np.array(
-        [
-            carry(a, even(n_points, True), b, True)
-            for a, b in zip(along_each, model.alignment_.arc, strict=True)
-        ]
+        [carry(a, even(n_points, True), b, True) for a, b in zip(along_each, model.alignment_.arc, strict=True)]
     )
     along_each += np.round(draws["correspondence"].mean(axis=0) - along_each)
     return [
@@ -95,12 +90,7 @@ def wings(repeats: int = 20) -> Rows:
         models = [bc.PCM(n_jobs=1).fit([outlines[n] for n in half]) for half in halves]
         reference = point_fit_mean(models[0])
         first, second = (
-            np.array(
-                [
-                    on_reference(as_complex(draw), reference)
-                    for draw in short_chain(m, seed, 100)["mean_outline"]
-                ]
-            )
+            np.array([on_reference(as_complex(draw), reference) for draw in short_chain(m, seed, 100)["mean_outline"]])
             for m in models
         )
         across = np.exp(-1j * np.angle(np.gradient(first.mean(axis=0))))
@@ -121,10 +111,7 @@ def on_reference(outline: np.ndarray, reference: np.ndarray) -> np.ndarray:
 def density(repeats: int = 2) -> Rows:
     for name in ("mosquito_wings", "vertebrae")[:repeats]:
         outlines, widths = list(bc.read_outlines(DATA / "outlines" / name / "outlines.csv"))[:30], []
-        denser = [
-            as_xy(along(even(4 * len(xy), True), even(len(xy), True), as_complex(xy), True))
-            for xy in outlines
-        ]
+        denser = [as_xy(along(even(4 * len(xy), True), even(len(xy), True), as_complex(xy), True)) for xy in outlines]
         for traced in outlines, denser:
             draws = short_chain(bc.PCM(n_jobs=1).fit(traced), 0, 300)["mean_outline"]
             across = np.exp(-1j * np.angle(np.gradient(as_complex(draws).mean(axis=0))))
@@ -145,9 +132,7 @@ def groups(repeats: int = 10) -> Rows:
     quiet = 0
     for seed in range(repeats):
         halves = np.split(np.random.default_rng(seed).permutation(len(control)), 2)
-        quiet += not compare(*([control[n] for n in half] for half in halves), draws=300, chains=1)[
-            "differs"
-        ].any()
+        quiet += not compare(*([control[n] for n in half] for half in halves), draws=300, chains=1)["differs"].any()
     yield ["Random halves of the control mice: no difference found", f"{quiet} of {repeats}"]
 
 

@@ -24,9 +24,7 @@ def scrambled(outlines: Sequence[np.ndarray], seed: int, closed: bool = True) ->
     rng, moved = np.random.default_rng(seed), []
     order = rng.permutation(len(outlines))
     for n in order:
-        points = np.roll(outlines[n] @ [1, 1j], closed * rng.integers(len(outlines[n])))[
-            :: rng.choice([-1, 1])
-        ]
+        points = np.roll(outlines[n] @ [1, 1j], closed * rng.integers(len(outlines[n])))[:: rng.choice([-1, 1])]
         moved.append(_xy(points * np.exp(rng.normal() + 7j * rng.random()) + rng.normal(0, 100)))
     return moved, order
 
@@ -47,9 +45,7 @@ def limb_length(outline: np.ndarray) -> float:
     axis = body.mean() / abs(body.mean())
     for _ in range(3):
         across = (body / axis).imag
-        sides = [
-            np.polyfit((body / axis).real[side], across[side], 0)[0] for side in (across > 0, across < 0)
-        ]
+        sides = [np.polyfit((body / axis).real[side], across[side], 0)[0] for side in (across > 0, across < 0)]
         axis *= np.exp(1j * np.mean(sides) / abs(body).mean())
     length = 5 * (sides[0] - sides[1])
     ahead = (points - tail) / axis - length

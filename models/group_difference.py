@@ -40,14 +40,10 @@ def build(data):
 
 def across(mean, difference):
     """The difference along the mean's normal, once pose and scale are taken out. Both are (..., points, 2)."""
-    mean, difference = (
-        curve @ [1, 1j] - (curve @ [1, 1j]).mean(-1, keepdims=True) for curve in (mean, difference)
-    )
+    mean, difference = (curve @ [1, 1j] - (curve @ [1, 1j]).mean(-1, keepdims=True) for curve in (mean, difference))
     normal = -1j * np.exp(1j * np.angle(np.gradient(mean, axis=-1)))
     normal *= np.sign((normal.conj() * mean).real.sum(axis=-1, keepdims=True))  # outwards
-    rigid = (
-        normal.conj()[..., None] * np.stack([mean, 1j * mean, 1 + 0 * mean, 1j + 0 * mean], axis=-1)
-    ).real
+    rigid = (normal.conj()[..., None] * np.stack([mean, 1j * mean, 1 + 0 * mean, 1j + 0 * mean], axis=-1)).real
     moved = (normal.conj() * difference).real[..., None]
     return (moved - rigid @ np.linalg.pinv(rigid) @ moved)[..., 0]
 
@@ -59,12 +55,8 @@ def compare(first, second, draws=1000, chains=2, probability=0.95):
     with build(data):
         trace = pm.sample(draws, tune=max(draws // 2, 150), chains=chains, random_seed=0)
     found = trace["posterior"]
-    curves = data.draw_curves(
-        found["offsets"], found["curve_sd"], found["noise_sd"], found["noise_correlation"]
-    )
-    difference = xr.DataArray(
-        across(*(curves.isel(curve=k).values for k in (0, 1))), dims=("chain", "draw", "point")
-    )
+    curves = data.draw_curves(found["offsets"], found["curve_sd"], found["noise_sd"], found["noise_correlation"])
+    difference = xr.DataArray(across(*(curves.isel(curve=k).values for k in (0, 1))), dims=("chain", "draw", "point"))
     middle, sd = difference.mean(("chain", "draw")), difference.std(("chain", "draw"))
     half_width = sd * (abs(difference - middle) / sd).max("point").quantile(probability).item()
     return xr.Dataset(
@@ -85,9 +77,7 @@ def compare(first, second, draws=1000, chains=2, probability=0.95):
 def simulate(n, bulge, seed):
     """Eggs that vary in length, with a bulge on one side."""
     rng, angle = np.random.default_rng(seed), np.linspace(0, 2 * np.pi, 60, endpoint=False)
-    radius = (
-        1 + 0.15 * np.cos(3 * angle) + 0.1 * np.sin(4 * angle) + bulge * np.exp(20 * (np.cos(angle - 2) - 1))
-    )
+    radius = 1 + 0.15 * np.cos(3 * angle) + 0.1 * np.sin(4 * angle) + bulge * np.exp(20 * (np.cos(angle - 2) - 1))
     points = np.column_stack([radius * np.cos(angle), radius * np.sin(angle)])
     return [points * [rng.normal(1.5, 0.1), 1] + rng.normal(0, 0.01, points.shape) for _ in range(n)]
 

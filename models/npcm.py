@@ -40,9 +40,7 @@ def main(draws=1000):
     fit = bc.NPCM(n_components=1).fit(bc.datasets.swinging_limb(12, noise=0.15, n_points=80))
     with build(bc.distributions.ContourData(fit)):
         trace = pm.sample(draws, tune=draws // 2, chains=2, random_seed=0)
-    summary = az.summary(
-        trace, var_names=["linear_sd", "radial_sd", "noise_sd", "score"], ci_prob=0.9, round_to=3
-    )
+    summary = az.summary(trace, var_names=["linear_sd", "radial_sd", "noise_sd", "score"], ci_prob=0.9, round_to=3)
     print(summary.to_string())
     return summary
 

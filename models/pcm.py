@@ -40,9 +40,7 @@ def main(draws=1000):
     with build(data):
         trace = pm.sample(draws, tune=draws // 2, chains=2, random_seed=0)
     found = trace["posterior"].to_dataset()
-    curves = data.draw_curves(
-        found["offsets"], found["curve_sd"], found["noise_sd"], found["noise_correlation"]
-    )
+    curves = data.draw_curves(found["offsets"], found["curve_sd"], found["noise_sd"], found["noise_correlation"])
     size = fit.alignment_.centroid_size.mean()
     found["noise_in_input_units"] = size * found["noise_sd"]
     found["mode_rms_in_input_units"] = size * np.sqrt((curves.isel(curve=1) ** 2).sum("xy").mean("point"))

@@ -43,9 +43,7 @@ def test_imports_point_down(module):
 def loaded_by(code):
     script = f"import sys\ntry:\n    {code}\nfinally:\n    print(*sys.modules, file=sys.stderr)"
     return set(
-        subprocess.run(
-            [sys.executable, "-c", script], capture_output=True, text=True, check=True
-        ).stderr.split()
+        subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stderr.split()
     )
 
 
@@ -56,9 +54,7 @@ def test_help_loads_nothing_heavy():
 
 
 def test_point_fits_and_their_reports_do_not_load_pymc():
-    modules = ", ".join(
-        f"bayes_contour.workflows.{path.stem}" for path in (ROOT / "workflows").glob("[a-z]*.py")
-    )
+    modules = ", ".join(f"bayes_contour.workflows.{path.stem}" for path in (ROOT / "workflows").glob("[a-z]*.py"))
     loaded = loaded_by(f"import {modules}, bayes_contour.report.plot")
     assert "matplotlib" in loaded
     assert not loaded & {"pymc", "pytensor", "arviz"}

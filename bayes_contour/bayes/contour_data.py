@@ -1,6 +1,5 @@
 """A fitted contour model's data and bases, for PyMC models of your own."""
 
-from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -71,9 +70,7 @@ class ContourData:
             if not self._model.latent.linear:
                 raise InputError("Covariates need a PCM, not an NPCM.")
             if values.ndim not in (1, 2) or len(values) != len(self.points) or not np.isfinite(values).all():
-                raise InputError(
-                    f"covariates must be finite, with a row for each of {len(self.points)} outlines."
-                )
+                raise InputError(f"covariates must be finite, with a row for each of {len(self.points)} outlines.")
             self._covariates = np.column_stack([self._covariates, values])
             if np.linalg.matrix_rank(self._covariates) < self._covariates.shape[1]:
                 raise InputError("A covariate is constant, or a combination of the others.")
@@ -102,13 +99,9 @@ class ContourData:
         """
         centre, arrays = self._prepared
         offsets, latent = pm.Flat("offsets", shape=arrays["origin"].size), centre.model.latent
-        scores, own, log_prior = latents(
-            offsets, {name: pt.as_tensor_variable(a) for name, a in arrays.items()}
-        )
+        scores, own, log_prior = latents(offsets, {name: pt.as_tensor_variable(a) for name, a in arrays.items()})
         pm.Potential("outline_prior", log_prior)
-        features = pt.concatenate(
-            [self._covariates, score_features(scores, latent.centres, latent.width)], axis=1
-        )
+        features = pt.concatenate([self._covariates, score_features(scores, latent.centres, latent.width)], axis=1)
         return features, own[:, :-POSE], own[:, -POSE:] * self._model.free[-POSE:]
 
     def draw_curves(
@@ -128,7 +121,7 @@ class ContourData:
         with parallel.single_threaded_blas():
             for k in np.ndindex(shape):
                 scores, own, _ = latents(rows[k], arrays)
-                fit: Fit = replace(centre.fit, own=own, noise_sd=sds[k], correlation=correlations[k])
+                fit = Fit(centre.fit.curves, own, float(sds[k]), float(correlations[k]))
                 drawn = population.draw_curves(centre, self._observed, scores, scales[k], fit, rng)[0]
                 curves.append(np.moveaxis(apply_basis(centre.model.drawing, drawn), -1, 0))
         values = np.reshape(curves, (*shape, *curves[0].shape))

@@ -82,13 +82,9 @@ class _ScoresIntegratedOut:
             noise = _last(noise, 1)
             return _checked(Likelihood()(*fixed, splines, warps @ model.warp_table.T, poses, noise)[0], noise)
 
-        def random(
-            curves: Floats, _: Floats, warps: Floats, poses: Floats, noise: Floats, rng: Any, size: Any
-        ) -> Any:
+        def random(curves: Floats, _: Floats, warps: Floats, poses: Floats, noise: Floats, rng: Any, size: Any) -> Any:
             splines = apply_basis(model.curve_table, _last(curves, 3))
-            features = np.column_stack(
-                [np.ones(len(counts)), rng.normal(size=(len(counts), splines.shape[2] - 1))]
-            )
+            features = np.column_stack([np.ones(len(counts)), rng.normal(size=(len(counts), splines.shape[2] - 1))])
             features = features if cls._linear else rng.choice(grid, len(counts))
             return _draw(data, np.moveaxis(splines @ features.T, -1, 0), warps, poses, _last(noise, 1), rng)
 
@@ -142,9 +138,7 @@ class ContourRegression:
     ) -> Any:  # fmt: skip
         model, (_, times, gaps, counts) = data._model, data._observed
         if model.published or not 5 <= len(model.penalty) == len(model.curve_table):
-            raise InputError(
-                'ContourRegression needs a fit with method="map", basis="bspline" and n_basis >= 5.'
-            )
+            raise InputError('ContourRegression needs a fit with method="map", basis="bspline" and n_basis >= 5.')
         (features,) = _parameters(features=(features, (len(counts), None)))
         band, root = collapsed.penalty_band(model.penalty, model.closed), np.linalg.cholesky(model.penalty)
 
@@ -157,17 +151,11 @@ class ContourRegression:
                 np.int64(model.closed),
                 band,
             )
-            result = CollapsedLikelihood()(
-                *fixed, features, curve_sd**-2, warps @ model.warp_table.T, poses, noise
-            )
+            result = CollapsedLikelihood()(*fixed, features, curve_sd**-2, warps @ model.warp_table.T, poses, noise)
             return _checked(result[0] + 2 * np.log(root.diagonal()).sum() * features.shape[1], noise)
 
-        def random(
-            features: Floats, curve_sd: Floats, _: Floats, *own_and_noise: Floats, rng: Any, size: Any
-        ) -> Any:
-            curves = apply_basis(
-                np.linalg.inv(root.T), rng.normal(size=(len(root), 2, len(curve_sd))) * curve_sd
-            )
+        def random(features: Floats, curve_sd: Floats, _: Floats, *own_and_noise: Floats, rng: Any, size: Any) -> Any:
+            curves = apply_basis(np.linalg.inv(root.T), rng.normal(size=(len(root), 2, len(curve_sd))) * curve_sd)
             warps, poses, noise = own_and_noise
             return _draw(data, np.moveaxis(curves @ features.T, -1, 0), warps, poses, noise, rng)
 

@@ -29,15 +29,11 @@ def prepare(estimator: ContourEstimator, covariates: Floats) -> tuple[Centre, di
             f"Sampling is limited to {MOST_OUTLINES:,} outlines, and there are {count:,}. Fit a random subset."
         )
     if spare <= scores.shape[1]:
-        raise InputError(
-            f"{count} outlines are too few for a posterior with {scores.shape[1]} components. Fit fewer."
-        )
+        raise InputError(f"{count} outlines are too few for a posterior with {scores.shape[1]} components. Fit fewer.")
     with parallel.single_threaded_blas():
         model, fit = geometry.as_default_splines(estimator._model, observed, estimator._fit, scores)
         if model.latent.linear:
-            left, _, right = np.linalg.svd(
-                scores - covariates @ np.linalg.lstsq(covariates, scores)[0], False
-            )
+            left, _, right = np.linalg.svd(scores - covariates @ np.linalg.lstsq(covariates, scores)[0], False)
             scores = np.sqrt(count) * left @ right
         centre = Centre(model, replace(fit, own=fit.own * model.free), scores, covariates)
         centre, hyper_origin, hyper_axes = geometry.settle(centre, observed)

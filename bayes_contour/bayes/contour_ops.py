@@ -24,9 +24,7 @@ class _ContourOp(Op):
 
     def make_node(self, *inputs: Any) -> Apply:
         tensors = [pt.as_tensor_variable(value) for value in inputs]
-        return Apply(
-            self, tensors, [pt.tensor(dtype="float64", shape=(None,) * n) for n in self.output_ranks]
-        )
+        return Apply(self, tensors, [pt.tensor(dtype="float64", shape=(None,) * n) for n in self.output_ranks])
 
     def _gradients(self, inputs: Any, cotangents: Any, known: dict[int, Any]) -> list[Any]:
         """The `known` gradients of the first output, by input number; asking for any other is an error."""
@@ -106,6 +104,4 @@ class CollapsedLikelihood(_ContourOp):
     output_ranks = 0, 2, 1, 2, 2, 1
 
     def pullback(self, inputs: Any, outputs: Any, cotangents: Any) -> list[Any]:
-        return self._gradients(
-            inputs, cotangents, {k: cotangents[0] * d for k, d in enumerate(outputs[1:], 6)}
-        )
+        return self._gradients(inputs, cotangents, {k: cotangents[0] * d for k, d in enumerate(outputs[1:], 6)})

@@ -12,9 +12,9 @@ import xarray as xr
 
 from bayes_contour import parallel
 from bayes_contour.bayes import nuts
+from bayes_contour.bayes.contour_data import coordinates
 from bayes_contour.bayes.contour_latents import latents, prepare, score_features
 from bayes_contour.bayes.contour_model import noise_priors
-from bayes_contour.bayes.contour_data import coordinates
 from bayes_contour.bayes.contour_ops import CollapsedLikelihood
 from bayes_contour.contour import bases, collapsed
 from bayes_contour.contour.estimator import ContourEstimator
@@ -67,9 +67,7 @@ def collapsed_model(arrays: Mapping[str, np.ndarray], size: int) -> pm.Model:
         hyper = data["hyper_origin"] + data["hyper_axes"] @ offsets[:split]
         noise_sd, share = noise_from(hyper, data["noise_shape"])
         noise = pt.stack([noise_sd, MOST_CORRELATION * share])
-        priors = sum(
-            pm.logp(prior, value) for prior, value in zip(noise_priors(), (noise_sd, share), strict=True)
-        )
+        priors = sum(pm.logp(prior, value) for prior, value in zip(noise_priors(), (noise_sd, share), strict=True))
         pm.Potential("noise_prior", priors + pt.log(noise_sd * share * (1 - share)))
         pm.Potential("curve_sd_prior", pm.logp(pm.Normal.dist(*CURVE_SD_PRIOR), hyper[2:]).sum())
         end = split + data["directions"].shape[0]
@@ -104,9 +102,7 @@ def _describe(
         hyper = arrays["hyper_origin"] + arrays["hyper_axes"] @ row[:split]
         scores, own, _ = latents(row[split:], arrays)
         noise_sd, share = noise_from(hyper, arrays["noise_shape"])
-        fit = Fit(
-            reporter.centre.fit.curves, own * reporter.centre.model.free, noise_sd, MOST_CORRELATION * share
-        )
+        fit = Fit(reporter.centre.fit.curves, own * reporter.centre.model.free, noise_sd, MOST_CORRELATION * share)
         draws.append(reporter.describe(scores, np.exp(arrays["groups"] @ hyper[2:]), fit, rng))
     return {name: np.array([draw[name] for draw in draws]) for name in draws[0]}
 
@@ -126,35 +122,28 @@ def sample_posterior(
     observed, linear = estimator._observed, centre.model.latent.linear
     arrays = {name: np.array(a, order="C") for name, a in (arrays | model_arrays(centre, observed)).items()}
     size = len(arrays["hyper_origin"]) + arrays["origin"].size
-    padded = int(
-        np.ceil(2 ** (np.ceil(2 * np.log2(size)) / 2))
-    )  # so that similar studies need no new compile
+    padded = int(np.ceil(2 ** (np.ceil(2 * np.log2(size)) / 2)))  # so that similar studies need no new compile
     compiled = _compiled(padded, tuple((name, a.ndim, a.dtype.name) for name, a in arrays.items()))
-    trace = nuts.run_nuts(
-        compiled.with_data(**arrays), draws=draws, tune=tune, chains=chains, random_seed=random_seed
-    )
+    trace = nuts.run_nuts(compiled.with_data(**arrays), draws=draws, tune=tune, chains=chains, random_seed=random_seed)
     offsets = trace["posterior"]["offsets"].to_numpy()[..., :size].reshape(chains * draws, size)
     modes = estimator._point_estimates().get("modes", np.empty(0))
     reporter = Reporter(centre, observed, estimator._arcs, point_fit_mean(estimator), modes)
     parts = batches(len(offsets), 100)
-    seeds = np.random.SeedSequence(random_seed).spawn(len(parts))
-    tasks = [(reporter, arrays, offsets[part], seed) for part, seed in zip(parts, seeds, strict=True)]
+    seeds = np.random.SeedSequence(random_seed).spawn(len(parts) + 1)
+    tasks = [(reporter, arrays, offsets[part], seed) for part, seed in zip(parts, seeds[:-1], strict=True)]
     results = parallel.run(_describe, tasks, estimator.n_jobs)
     values = {
-        name: np.concatenate([result.pop(name) for result in results]).reshape(
-            chains, draws, *first.shape[1:]
-        )
+        name: np.concatenate([result.pop(name) for result in results]).reshape(chains, draws, *first.shape[1:])
         for name, first in list(results[0].items())
     }
-    template, placed = estimator._search(estimator.outlines_, estimator)
-    errors = search_errors(
-        placed, template, estimator._fit.own[:, -3:], reporter.mean, random_seed, estimator.n_jobs
-    )
-    weights = np.random.default_rng(seeds[0].spawn(1)[0]).normal(size=(chains, draws, RESAMPLES))
-    for name, error in errors.items():
-        values[name] += np.tensordot(weights, error, 1)
     posterior = _as_tree(estimator, centre, values, trace["sample_stats"].to_dataset())
     _warn(estimator, posterior, [name for name in CHECKED if linear or name != "modes"])
+    # Only now, since this independent error would hide poor mixing from the diagnostics.
+    rng, (template, placed) = np.random.default_rng(seeds[-1]), estimator._search(estimator.outlines_, estimator)
+    errors = search_errors(placed, template, estimator._fit.own[:, -3:], reporter.mean, rng, estimator.n_jobs)
+    weights = rng.normal(size=(chains, draws, RESAMPLES))
+    for name, error in errors.items():
+        posterior[f"posterior/{name}"] += np.tensordot(weights, error, 1)
     return posterior
 
 
@@ -166,9 +155,7 @@ def _as_tree(
         values["correspondence"] -= np.floor(values["correspondence"].mean(axis=(0, 1)))
     if not centre.model.free[-POSE]:
         del values["shifts"]
-    drawn = {
-        name: (("chain", "draw", *dims), values[name]) for name, dims in DIMENSIONS.items() if name in values
-    }
+    drawn = {name: (("chain", "draw", *dims), values[name]) for name, dims in DIMENSIONS.items() if name in values}
     groups: dict[str, dict[str, Any]] = {
         "posterior": {name: entry for name, entry in drawn.items() if entry[1].size},
         "log_likelihood": {"outlines": (("chain", "draw", "specimen"), values["log_likelihood"])},
@@ -182,9 +169,7 @@ def _as_tree(
         for name, data in datasets.items()
     }
     posterior = xr.DataTree.from_dict(datasets | {"sample_stats": statistics})
-    posterior.attrs["times"] = hashlib.sha256(
-        observed.times.tobytes() + observed.points.tobytes()
-    ).hexdigest()[:16]
+    posterior.attrs["times"] = hashlib.sha256(observed.times.tobytes() + observed.points.tobytes()).hexdigest()[:16]
     return posterior
 
 
@@ -197,9 +182,7 @@ def _warn(estimator: ContourEstimator, posterior: xr.DataTree, checked: list[str
     names, along = np.array(estimator.alignment_.names), posterior["posterior"]["correspondence"]
     r_hat = np.array(
         [
-            nuts.worst_diagnostics(xr.DataTree.from_dict({"posterior": one.to_dataset()}), "correspondence")[
-                0
-            ]
+            nuts.worst_diagnostics(xr.DataTree.from_dict({"posterior": one.to_dataset()}), "correspondence")[0]
             for one in along.isel(station=slice(None, None, 2)).transpose("specimen", ...)
         ]
     )

@@ -37,9 +37,7 @@ class Alignment:
     arc: list[Floats]  # the fraction of the length at each input point, from the first, in input order
     centroid_size: Floats  # RMS distance from the centroid along the outline, in input units
     misfit: Floats  # RMS distance of the points from the fitted curve's, as a fraction of size
-    points: (
-        Floats  # (N, points, 2): the outline itself at the mean's times, matched to the mean, at unit size
-    )
+    points: Floats  # (N, points, 2): the outline itself at the mean's times, matched to the mean, at unit size
     fitted: Floats  # (N, points, 2): the model's curve, in the input's coordinates
     reversed: np.ndarray  # its points run against the reference time
     mirrored: np.ndarray  # it was reflected
@@ -50,10 +48,7 @@ class Alignment:
     @property
     def notes(self) -> list[str]:
         """The flags in words."""
-        return [
-            "; ".join(n for flag, n in NOTES.items() if getattr(self, flag)[k])
-            for k in range(len(self.names))
-        ]
+        return ["; ".join(n for flag, n in NOTES.items() if getattr(self, flag)[k]) for k in range(len(self.names))]
 
 
 def join(parts: list[dict[str, Any]]) -> dict[str, Any]:
@@ -69,9 +64,7 @@ def join(parts: list[dict[str, Any]]) -> dict[str, Any]:
 def outlier_limit(misfit: Floats) -> float:
     """Three robust standard deviations above the median log misfit, and at least twice the median."""
     logs = np.log(np.maximum(misfit, 1e-12))
-    return float(
-        np.exp(np.median(logs) + max(np.log(2), 3 * 1.4826 * np.median(abs(logs - np.median(logs)))))
-    )
+    return float(np.exp(np.median(logs) + max(np.log(2), 3 * 1.4826 * np.median(abs(logs - np.median(logs))))))
 
 
 def complete(names: list[str], described: dict[str, Any], limit: float) -> Alignment:
@@ -93,9 +86,7 @@ def input_arc(one: Placed, arc: Floats) -> Floats:
     return start - arc if one.trace.backwards else arc - start
 
 
-def describe(
-    model: Model, placed: list[Placed], observed: Observed, fit: Fit, mean: Floats
-) -> dict[str, Any]:
+def describe(model: Model, placed: list[Placed], observed: Observed, fit: Fit, mean: Floats) -> dict[str, Any]:
     """The fields of `Alignment` that a batch of outlines has by itself. `mean` is the mean outline."""
     closed, scores = model.closed, posterior_scores(model, observed, fit)
     features, warped = model.latent.features(scores), warped_times(model, observed, fit)

@@ -34,7 +34,7 @@ def penalty_band(penalty: Floats, closed: bool) -> Floats:
 @kernel
 def _jump(index: Indices, j: int, size: int, closed: bool) -> int:
     """How many splines further on point j is than the point before."""
-    jump = np.int64(index[j, 0]) - np.int64(index[j - 1, 0])
+    jump = int(np.int64(index[j, 0])) - int(np.int64(index[j - 1, 0]))
     return jump + size * (jump < 0) if closed else max(jump, 0) * (j > 0)
 
 
@@ -93,7 +93,7 @@ def _normal_equations(
         for j in range(counts[n]):
             jump = _jump(index, j, size, closed)
             _white_row(value, j, jump, scale[j], lagged[j], row)
-            k = (np.int64(index[j, 0]) - jump) % size
+            k = (int(np.int64(index[j, 0])) - jump) % size
             for a in range(4 + jump):
                 sums[n, 0, k] += row[a] * white[j, 0]
                 sums[n, 1, k] += row[a] * white[j, 1]
@@ -119,7 +119,7 @@ def _spread_pullback(
         _white_row(value, j, jump, scale[j], lagged[j], row)
         for a in range(4 + jump):
             pull[a] = 0
-        k = (np.int64(index[j, 0]) - jump) % size
+        k = (int(np.int64(index[j, 0])) - jump) % size
         for a in range(4 + jump):
             pull[a] -= 2 * covariance[k, 0] * row[a]
             for d in range(1, 4 + jump - a):

@@ -23,14 +23,10 @@ def noise_step(model: Model, observed: Observed, fit: Fit) -> Fit:
     """Equations 7 and 16."""
     parts = [terms(model, observed.take(part), fit.take(part)) for part in batches(len(fit.own))]
     squares = sum((now.moments * now.grams).sum() for now in parts)
-    return replace(
-        fit, noise_sd=max(fit.noise_sd * np.sqrt(squares / (2 * observed.counts.sum())), LEAST_NOISE)
-    )
+    return replace(fit, noise_sd=max(fit.noise_sd * np.sqrt(squares / (2 * observed.counts.sum())), LEAST_NOISE))
 
 
-def curve_step(
-    model: Model, observed: Observed, fit: Fit, chosen: slice, moments: Floats | None = None
-) -> Fit:
+def curve_step(model: Model, observed: Observed, fit: Fit, chosen: slice, moments: Floats | None = None) -> Fit:
     """Solve for the chosen columns of (μ, W), with the prior's ridge added once."""
     size, width = len(fit.curves), len(model.curve_sd[chosen])
     precision = 1 / model.curve_sd[chosen] ** 2
@@ -69,9 +65,7 @@ def warp_step(model: Model, observed: Observed, fit: Fit) -> Fit:
     own = []
     for part in batches(len(fit.own)):
         data, here = observed.take(part), fit.take(part)
-        own.append(
-            levenberg_marquardt(model, data, here, LM_STEPS, 0.01, terms(model, data, here).moments).own
-        )
+        own.append(levenberg_marquardt(model, data, here, LM_STEPS, 0.01, terms(model, data, here).moments).own)
     return replace(fit, own=np.vstack(own))
 
 

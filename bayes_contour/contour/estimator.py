@@ -30,7 +30,7 @@ WORKING_POINTS, PUBLISHED_WORKING_POINTS = 256, 1024
 FEWEST_BASIS, MOST_BASIS, LIMIT_BASIS = 24, 96, 256
 WARP_SD, WARP_SD_PER_BLUR = 0.05, 15  # the noisier the outlines, the further the search is from the truth
 CURVE_SD = 2.0  # in sizes: broad, so that it only fills in where no point falls
-PUBLISHED = {
+PUBLISHED: dict[str, Any] = {
     "method": "paper",
     "n_components": 1,
     "basis": "von_mises",
@@ -99,15 +99,11 @@ class ContourEstimator(TransformerMixin, BaseEstimator):
         parts = batches(len(placed))
         tasks = [(model, placed[p], observed.take(p), fit.take(p), self.mean_outline_) for p in parts]
         described = alignment.join(parallel.run(alignment.describe, tasks, self.n_jobs))
-        self.alignment_ = alignment.complete(
-            outlines.names, described, alignment.outlier_limit(described["misfit"])
-        )
+        self.alignment_ = alignment.complete(outlines.names, described, alignment.outlier_limit(described["misfit"]))
         self.outlines_, self.trace_, self.converged_ = outlines, np.array(trace), bool(converged)
         if not converged and self.method != "paper":
             message = f"The fit stopped after {len(trace)} iterations without converging."
-            warnings.warn(
-                f"{message} Raise max_iter, or ask for fewer components.", ConvergenceWarning, stacklevel=2
-            )
+            warnings.warn(f"{message} Raise max_iter, or ask for fewer components.", ConvergenceWarning, stacklevel=2)
         return self
 
     def _check_options(self, n_outlines: int) -> None:
@@ -133,17 +129,13 @@ class ContourEstimator(TransformerMixin, BaseEstimator):
             if not valid:
                 raise InputError(f"{name} must be {wanted}, not {getattr(self, name)!r}.")
         if n_outlines < FEWEST_OUTLINES:
-            raise InputError(
-                f"Too few outlines: a model needs at least {FEWEST_OUTLINES}, and there are {n_outlines}."
-            )
+            raise InputError(f"Too few outlines: a model needs at least {FEWEST_OUTLINES}, and there are {n_outlines}.")
         if self.n_components != "auto" and int(self.n_components) >= n_outlines:
             raise InputError(
                 f"{n_outlines} outlines allow at most {n_outlines - 1} components, not {self.n_components}."
             )
 
-    def _search(
-        self, outlines: Outlines, times_from: "ContourEstimator | None"
-    ) -> tuple[search.Template, list]:
+    def _search(self, outlines: Outlines, times_from: "ContourEstimator | None") -> tuple[search.Template, list]:
         if times_from is not None:
             check_is_fitted(times_from)
             closed = times_from.closed_
@@ -172,15 +164,11 @@ class ContourEstimator(TransformerMixin, BaseEstimator):
     def _learn(self, placed: list[search.Placed], observed: Observed) -> Learnt:
         raise NotImplementedError
 
-    def _linear_model(
-        self, placed: list[search.Placed], observed: Observed, dimensions: int, size: int | str
-    ) -> Model:
+    def _linear_model(self, placed: list[search.Placed], observed: Observed, dimensions: int, size: int | str) -> Model:
         closed, published = self._template.closed, self.method == "paper"
         blur = float(np.median([one.trace.blur for one in placed]))
         if size == "auto":  # no finer than the points, or their noise, can resolve
-            size = np.clip(
-                min(0.75 * np.median(observed.counts), 0.7 / max(blur, 1e-9)), FEWEST_BASIS, MOST_BASIS
-            )
+            size = np.clip(min(0.75 * np.median(observed.counts), 0.7 / max(blur, 1e-9)), FEWEST_BASIS, MOST_BASIS)
         curve_table = bases.table(self.basis, int(size), closed)
         warp_table = bases.table(self.basis, self.n_warp_basis, closed) if self.warp else np.empty((4, 0))
         if not published:
@@ -272,12 +260,8 @@ class ContourEstimator(TransformerMixin, BaseEstimator):
         check_is_fitted(self)
         values = np.atleast_2d(np.asarray(scores, dtype=float))
         if values.shape[1:] != (self.n_components_,) or not np.isfinite(values).all():
-            raise InputError(
-                f"Scores must be finite and of shape (N, {self.n_components_}); these are {values.shape}."
-            )
-        return np.tensordot(
-            self._model.latent.features(values), frame.drawn(self._model, self._fit.curves), 1
-        )
+            raise InputError(f"Scores must be finite and of shape (N, {self.n_components_}); these are {values.shape}.")
+        return np.tensordot(self._model.latent.features(values), frame.drawn(self._model, self._fit.curves), 1)
 
     def sample(self, n_samples: int = 1, random_state: int | np.random.RandomState | None = None) -> Floats:
         """Noise-free outlines, (n_samples, points, 2), at scores drawn from their prior."""
@@ -321,7 +305,8 @@ class ContourEstimator(TransformerMixin, BaseEstimator):
     @classmethod
     def _from_saved(cls, settings: dict[str, Any], arrays: "xr.Dataset") -> Self:
         estimator = cls(**settings)
-        vars(estimator).update(storage.from_arrays(arrays))
+        for name, value in storage.from_arrays(arrays).items():
+            setattr(estimator, name, value)
         return estimator
 
 

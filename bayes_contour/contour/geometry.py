@@ -181,9 +181,7 @@ def whitening(centre: Centre, observed: Observed) -> tuple[Floats, Floats, Float
         couplings.append(coupling)
         precision += curves
     roots, coupling = np.concatenate(blocks), np.concatenate(couplings, axis=-1)
-    taken = linalg.solve_triangular(
-        np.linalg.cholesky(precision), coupling.reshape(len(precision), -1), lower=True
-    )
+    taken = linalg.solve_triangular(np.linalg.cholesky(precision), coupling.reshape(len(precision), -1), lower=True)
     taken, pinned = taken.reshape(2 * len(precision), -1), _pinned(centre, roots)
     taken -= taken @ pinned @ pinned.T
     if len(taken) > taken.shape[1]:

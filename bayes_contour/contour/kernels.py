@@ -349,9 +349,7 @@ def linearise(
                     raw[j, first + u] = rows[j, axis * features + u]
                     tangent += slopes[j, axis * features + u] * means[n, u]
                 for q in range(size):
-                    raw[j, first + features + q] = tangent * (
-                        area[j, q] - (warped[j] - warped[0]) * area[count, q]
-                    )
+                    raw[j, first + features + q] = tangent * (area[j, q] - (warped[j] - warped[0]) * area[count, q])
                 first += features + size
                 raw[j, first] = tangent if closed else 0.0
                 raw[j, first + 1] = moved[j, 1] - poses[n, 3] if axis == 0 else poses[n, 2] - moved[j, 0]

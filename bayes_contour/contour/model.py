@@ -9,7 +9,7 @@ import numpy as np
 from bayes_contour.contour import bases, kernels
 from bayes_contour.contour.latent import Latent
 from bayes_contour.contour.search import Placed
-from bayes_contour.contour.tracing import Floats, Indices, as_xy, carry, even, working_points
+from bayes_contour.contour.tracing import Flags, Floats, Indices, as_xy, carry, even, working_points
 
 BATCH = 32  # outlines in a task; fixed, so that sums do not depend on the number of workers
 DRAWN_POINTS = 200
@@ -28,10 +28,10 @@ class Observed(NamedTuple):
     counts: Indices  # (N,)
 
     def take(self, chosen: slice | Indices) -> "Observed":
-        return Observed(*(array[chosen] for array in self))
+        return Observed._make(array[chosen] for array in self)
 
     @property
-    def mask(self) -> Floats:
+    def mask(self) -> Flags:
         return np.arange(self.points.shape[1]) < self.counts[:, None]
 
 
@@ -71,11 +71,7 @@ class Model:
     @cached_property
     def penalty(self) -> Floats:
         """The prior precision of a curve's coefficients at unit scale: equation 23, or a smoothness prior."""
-        return (
-            np.eye(self.curve_table.shape[1])
-            if self.published
-            else bases.roughness(self.curve_table, self.closed)
-        )
+        return np.eye(self.curve_table.shape[1]) if self.published else bases.roughness(self.curve_table, self.closed)
 
     @cached_property
     def drawing(self) -> Floats:
@@ -87,7 +83,7 @@ class Model:
         return self.warp_table.shape[1]
 
     @property
-    def free(self) -> Floats:
+    def free(self) -> Flags:
         """Which of an outline's own parameters exist: an open or unwarped outline has no shift."""
         return np.array([True] * self.n_warp + [self.closed and self.n_warp > 0] + [True] * 3)
 

@@ -60,13 +60,9 @@ def _batch_gradient(model: Model, observed: Observed, fit: Fit) -> tuple:
     return terms(model, observed, fit)[:4]
 
 
-def value_and_gradient(
-    model: Model, observed: Observed, fit: Fit, n_jobs: int | None
-) -> tuple[float, Floats]:
+def value_and_gradient(model: Model, observed: Observed, fit: Fit, n_jobs: int | None) -> tuple[float, Floats]:
     """`model.objective`, and its gradient by the packed parameters."""
-    values, d_curves, d_own, d_noise = zip(
-        *_over_outlines(_batch_gradient, model, observed, fit, n_jobs), strict=True
-    )
+    values, d_curves, d_own, d_noise = zip(*_over_outlines(_batch_gradient, model, observed, fit, n_jobs), strict=True)
     prior, d_curve_prior, d_noise_prior = shared_prior(model, fit)
     noise = sum(d_noise, d_noise_prior) * [
         fit.noise_sd,
@@ -122,18 +118,14 @@ class Curvature:
         )
         pieces = list(zip(self.blocks, batches(len(d_own)), strict=True))
         for block, part in pieces:
-            d_curves = (
-                d_curves - (d_own[part, None].astype(np.float32) @ block.coupling)[:, 0].T @ block.means
-            )
+            d_curves = d_curves - (d_own[part, None].astype(np.float32) @ block.coupling)[:, 0].T @ block.means
         curves = self.left @ (self.left.T @ d_curves @ self.right / (1 + self.ratios)) @ self.right.T
         own = [
             block.inverse @ d_own[part, :, None]
             - block.coupling @ (block.means @ curves.T).astype(np.float32)[..., None]
             for block, part in pieces
         ]
-        return np.concatenate(
-            [np.linalg.solve(self.noise, gradient[:2]), curves.ravel(), np.concatenate(own).ravel()]
-        )
+        return np.concatenate([np.linalg.solve(self.noise, gradient[:2]), curves.ravel(), np.concatenate(own).ravel()])
 
 
 def noise_information(observed: Observed, fit: Fit) -> Floats:
@@ -155,9 +147,7 @@ def curvature(model: Model, observed: Observed, fit: Fit, n_jobs: int | None) ->
     # An outline can follow its mean curve, but not the spread that its uncertain scores give it. The small floor
     # keeps steps short along what only the weak prior settles, such as moving everything together.
     spread = np.einsum("ui,uv,vi->i", right, covariance + FLOOR * moments, right)
-    ratios = np.outer(by_time, by_feature) + np.outer(
-        (left * (held @ left)).sum(axis=0) / len(fit.own), spread
-    )
+    ratios = np.outer(by_time, by_feature) + np.outer((left * (held @ left)).sum(axis=0) / len(fit.own), spread)
     return Curvature(list(blocks), left, right, np.maximum(ratios, 0), noise_information(observed, fit))
 
 

@@ -35,9 +35,7 @@ class NPCM(ContourEstimator):
 
     def _check_options(self, n_outlines: int) -> None:
         if self.n_components not in ("auto", 1, 2):
-            raise InputError(
-                f"NPCM has one or two latent dimensions, not {self.n_components!r}. PCM can have more."
-            )
+            raise InputError(f"NPCM has one or two latent dimensions, not {self.n_components!r}. PCM can have more.")
         super()._check_options(n_outlines)
 
     def _learn(self, placed: list[Placed], observed: Observed) -> Learnt:
@@ -68,9 +66,7 @@ def _from_pcm(linear: Model, fit: Fit, scores: Floats) -> tuple[Model, Fit, Floa
     )
 
 
-def _choose_prior(
-    model: Model, observed: Observed, fit: Fit, scores: Floats, n_jobs: int | None
-) -> tuple[Model, Fit]:
+def _choose_prior(model: Model, observed: Observed, fit: Fit, scores: Floats, n_jobs: int | None) -> tuple[Model, Fit]:
     """Alternate MacKay's evidence update of W's prior scale with some iterations of the fit."""
     features = model.latent.features(scores)
     fit = ecm.curve_step(model, observed, fit, slice(None), features[:, :, None] * features[:, None])

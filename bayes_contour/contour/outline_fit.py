@@ -7,7 +7,7 @@ import numpy as np
 from bayes_contour.contour import bases
 from bayes_contour.contour.latent import lattice
 from bayes_contour.contour.model import POSE, Fit, Model, Observed, Terms, linearise, terms, warped_times
-from bayes_contour.contour.tracing import Floats, as_complex, as_xy
+from bayes_contour.contour.tracing import Flags, Floats, as_complex, as_xy
 
 START_SIDE = {1: 11, 2: 5}  # by NPCM's dimensions
 LONGEST_MOVE = 1.0  # of a log-speed or a pose in one step
@@ -76,7 +76,7 @@ def levenberg_marquardt(
     return replace(fit, own=own)
 
 
-def procrustes(points: Floats, targets: Floats, mask: Floats) -> Floats:
+def procrustes(points: Floats, targets: Floats, mask: Flags | Floats) -> Floats:
     """(N, 3): the rotation and translation that best take each (J, 2) set of points to its target."""
     weights = mask / mask.sum(axis=1, keepdims=True)
     source, target = as_complex(points), as_complex(targets)
@@ -94,9 +94,7 @@ def curves_at(model: Model, curves: Floats, features: Floats, times: Floats) -> 
 
 def residuals_at(model: Model, observed: Observed, fit: Fit, features: Floats) -> Floats:
     """(N, J, 2): the posed points less the curve that each row of `features` gives; zero beyond the last."""
-    moved = np.exp(1j * fit.own[:, -3, None]) * as_complex(observed.points) + as_complex(
-        fit.own[:, None, -2:]
-    )
+    moved = np.exp(1j * fit.own[:, -3, None]) * as_complex(observed.points) + as_complex(fit.own[:, None, -2:])
     fitted = curves_at(model, fit.curves, features, warped_times(model, observed, fit))
     return (as_xy(moved) - fitted) * observed.mask[..., None]
 

@@ -85,9 +85,7 @@ class PCM(ContourEstimator):
             best, misfit = coarser, coarser_misfit
         return best
 
-    def _learn_with(
-        self, placed: list[Placed], observed: Observed, size: int | str
-    ) -> tuple[Learnt, float, float]:
+    def _learn_with(self, placed: list[Placed], observed: Observed, size: int | str) -> tuple[Learnt, float, float]:
         """Also how much the scores explain of what as many principal components would, and the squared misfit."""
         model = self._linear_model(placed, observed, 1, size)
         curves, poses = start.own_curves(model, observed)

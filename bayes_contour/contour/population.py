@@ -37,9 +37,7 @@ def match_reference(curve: Points, reference: Points, closed: bool) -> tuple[Flo
         fractions, points = wanted, along(wanted, arc, curve, closed)
         points -= points.mean()
         factor = np.vdot(points, target) / np.vdot(points, points)
-        slide = factor * (
-            along(wanted + 0.002, arc, curve, closed) - along(wanted - 0.002, arc, curve, closed)
-        )
+        slide = factor * (along(wanted + 0.002, arc, curve, closed) - along(wanted - 0.002, arc, curve, closed))
         slide = (slide - slide.mean() - target * np.vdot(target, slide) / np.vdot(target, target)) / 0.004
         wanted = wanted + np.vdot(slide, target - factor * points).real / (np.vdot(slide, slide).real + 1)
     return carry(fractions, arc, dense_times(closed), closed), factor * points, complex(factor)
@@ -81,9 +79,7 @@ def draw_curves(
     """An exact draw of the population's curves, (K, 2, U), given the rest; and the scores that go with it."""
     normals = rng.normal(size=(2, len(centre.model.penalty) * len(curve_sd)))
     curves = curves_given(centre.model, observed, centre.features(scores), curve_sd, fit, normals)[-1]
-    return (
-        with_sampling_error(centre, curves, scores, rng) if centre.model.latent.linear else (curves, scores)
-    )
+    return with_sampling_error(centre, curves, scores, rng) if centre.model.latent.linear else (curves, scores)
 
 
 @dataclass(frozen=True)
@@ -124,21 +120,15 @@ class Reporter:
             rows.append(sign * carry(times, own[:count], sign * arc[:count], model.closed))
         return np.array(rows)
 
-    def describe(
-        self, scores: Floats, curve_sd: Floats, fit: Fit, rng: np.random.Generator
-    ) -> dict[str, Any]:
+    def describe(self, scores: Floats, curve_sd: Floats, fit: Fit, rng: np.random.Generator) -> dict[str, Any]:
         """One draw's entries of the posterior. `fit` holds its warps, poses and noise."""
         model, found = self.centre.model, {}
         curves, scores = draw_curves(self.centre, self.observed, scores, curve_sd, fit, rng)
-        mean = (
-            curves[..., 0]
-            if model.latent.linear
-            else curves @ mean_features(self.centre.features(scores), rng)
-        )
+        mean = curves[..., 0] if model.latent.linear else curves @ mean_features(self.centre.features(scores), rng)
         times, points, factor = match_reference(as_complex(self.dense_design @ mean), self.mean, model.closed)
         if model.latent.linear:
-            modes = factor * as_complex(curves[..., 1:].swapaxes(1, 2)).T
-            modes = as_xy(modes @ bases.evaluate(model.curve_table, times, model.closed).T)
+            turned = factor * as_complex(curves[..., 1:].swapaxes(1, 2)).T
+            modes = as_xy(turned @ bases.evaluate(model.curve_table, times, model.closed).T)
             modes -= modes.mean(axis=1, keepdims=True)
             axes = matched_axes(modes, self.modes)
             curves[..., 1:], scores = curves[..., 1:] @ axes, scores @ axes

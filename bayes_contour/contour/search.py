@@ -122,7 +122,7 @@ def _cheapest(matches: list[Match]) -> Match:
 
 def _differ(a: Match, b: Match) -> bool:
     apart = abs((a.places.mean() - b.places.mean() + 0.5) % 1 - 0.5)
-    return (a.reverse, a.reflect) != (b.reverse, b.reflect) or apart > 0.1
+    return (a.reverse, a.reflect) != (b.reverse, b.reflect) or bool(apart > 0.1)
 
 
 def _smoothed(places: Floats, sd: float, closed: bool) -> Floats:
@@ -181,19 +181,14 @@ def _best(template: Points, outline: Trace, values: Points, closed: bool, mirror
     return _cheapest([m for side in sides for m in _candidates(template, outline, values, closed, side)])
 
 
-def _chained(
-    outlines: list[Trace], values: list[Points], closed: bool, mirror: bool
-) -> tuple[Points, list[Match]]:
+def _chained(outlines: list[Trace], values: list[Points], closed: bool, mirror: bool) -> tuple[Points, list[Match]]:
     """Align outlines rigidly, each to its nearest neighbour (Prim's spanning tree). Also returns a central one.
 
     Neighbours agree on which end is which even where a single template would not, as when a limb swings.
     """
     sides = (False, True)[: 1 + mirror]
     options = [
-        (n, *way)
-        for n, one in enumerate(outlines)
-        for side in sides
-        for way in _orientations(one, closed, side)
+        (n, *way) for n, one in enumerate(outlines) for side in sides for way in _orientations(one, closed, side)
     ]
     owners = np.array([option[0] for option in options])
     oriented = np.array([_oriented(values[n], reverse, reflect) for n, reverse, reflect in options])
@@ -215,7 +210,7 @@ def _chained(
         closer = distances < nearest
         nearest[closer], shifts[closer] = distances[closer], best[closer]
         turns[closer] = np.exp(1j * np.angle(overlaps[closer]))
-        k = np.where(np.isin(owners, list(matches)), np.inf, nearest).argmin()
+        k = int(np.where(np.isin(owners, list(matches)), np.inf, nearest).argmin())
     central = (abs(aligned - aligned.mean(axis=0)) ** 2).sum(axis=(1, 2)).argmin()
     return aligned[central], [matches[n] for n in range(len(values))]
 

@@ -21,29 +21,25 @@ def _resampled(
     """The mean and the stations' arc lengths, with all outlines matched to a template learnt from `chosen`."""
     closed, turns = template.closed, np.exp(1j * poses[:, 0])
     starts = [
-        Match(0, False, False, np.array([0.5 + (one.trace.arc - one.times).mean()]), turn)
+        Match(0, False, False, even(COARSE + 1, False) + closed * (one.trace.arc - one.times).mean(), turn)
         for one, turn in zip(placed, turns, strict=True)
     ]
-    coarse, fine, matches = ([values[n] for n in chosen] for values in (*features, starts))
-    first = search.mean_features(
-        coarse[:1], [matches[0]._replace(places=_even_places(matches[0], closed))], closed
-    )
+    coarse, fine = ([values[n] for n in chosen] for values in features)
+    matches = [starts[n] for n in chosen]
+    first = search.mean_features(coarse[:1], matches[:1], closed)
     matches = search.improve(first, coarse, matches, closed, 4)[1]
     learnt = search.improve(search.mean_features(fine, matches, closed), fine, matches, closed, 2)[0]
 
-    times, nodes, arcs, total = dense_times(closed), even(FINE + 1, False), [], 0j
+    times, nodes, arcs = dense_times(closed), even(FINE + 1, False), []
+    total = np.zeros_like(mean)
     for one, values, start, turn, pose in zip(placed, features[1], starts, turns, poses, strict=True):
         arcs.append(search.final_places(search.refine(learnt, values, start, closed), one.trace, template))
         points = along(np.interp(times, nodes, arcs[-1]), one.trace.arc, one.trace.smooth, closed)
-        total = total + turn * points + complex(*pose[1:])
-    at, points, _ = match_reference(total / len(placed), mean, closed)
+        total += (turn * points + complex(*pose[1:])) / len(placed)
+    at, points, _ = match_reference(total, mean, closed)
     at, signs = at[STATIONS], [-1 if one.trace.backwards else 1 for one in placed]
     along_each = [at + along(at, nodes[:-1], (arc - nodes)[:-1], True) for arc in arcs]
     return as_xy(points), np.array(along_each) * np.array(signs)[:, None]
-
-
-def _even_places(start: Match, closed: bool) -> Floats:
-    return even(COARSE + 1, False) + (start.places[0] - 0.5) * closed
 
 
 def search_errors(
@@ -51,7 +47,7 @@ def search_errors(
     template: Template,
     poses: Floats,
     mean: Points,
-    seed: int | None,
+    rng: np.random.Generator,
     n_jobs: int | None,
 ) -> dict[str, Floats]:
     """Errors of `mean_outline` and `correspondence`, to be summed with standard normal weights on the first axis.
@@ -65,10 +61,7 @@ def search_errors(
         for count, width in ((COARSE, template.coarse_blur), (FINE, template.fine_blur))
     )
     size = RESAMPLES, min(len(placed), search.TEMPLATE_OUTLINES)
-    tasks = [
-        (placed, template, features, poses, mean, chosen)
-        for chosen in np.random.default_rng(seed).integers(len(placed), size=size)
-    ]
+    tasks = [(placed, template, features, poses, mean, chosen) for chosen in rng.integers(len(placed), size=size)]
     means, arcs = map(np.array, zip(*parallel.run(_resampled, tasks, n_jobs), strict=True))
     arcs = np.unwrap(arcs, period=1, axis=0) if template.closed else arcs
     found = {"mean_outline": means, "correspondence": arcs}

@@ -17,9 +17,7 @@ def own_curves(model: Model, observed: Observed) -> tuple[Floats, Floats]:
     coefficients = []
     for part in batches(len(observed.counts)):
         data = observed.take(part)
-        design = bases.evaluate(model.curve_table, data.times.ravel(), model.closed).reshape(
-            *data.times.shape, -1
-        )
+        design = bases.evaluate(model.curve_table, data.times.ravel(), model.closed).reshape(*data.times.shape, -1)
         design *= data.mask[..., None]
         gram = design.mT @ design
         ridge = 1e-3 * np.einsum("nkk->n", gram)[:, None, None] * model.penalty / model.penalty.trace()

@@ -76,6 +76,8 @@ def from_arrays(arrays: xr.Dataset) -> dict[str, Any]:
         **{name: a[f"template_{name}"] for name in BLURS},
     )
     latent = Latent(**{name: a[f"latent_{name}"] for name in LATENT})
+    described: dict[str, Any] = {field.name: a[field.name] for field in fields(Alignment)}
+    described.update(lists)
     tables = a["curve_table"], a["warp_table"]
     return {
         "outlines_": Outlines(
@@ -85,7 +87,7 @@ def from_arrays(arrays: xr.Dataset) -> dict[str, Any]:
             closed=None if a["input_closed"] < 0 else bool(a["input_closed"]),
             notes=[str(note) for note in a["input_notes"]],
         ),
-        "alignment_": Alignment(**({field.name: a[field.name] for field in fields(Alignment)} | lists)),
+        "alignment_": Alignment(**described),
         "trace_": a["trace"],
         "converged_": bool(a["converged"]),
         "_template": template,

@@ -13,6 +13,7 @@ from scipy import fft
 type Floats = NDArray[np.float64]
 type Points = NDArray[np.complex128]
 type Indices = NDArray[np.intp]
+type Flags = NDArray[np.bool_]
 
 FEWEST_TO_SMOOTH = 32  # fewer points are the corners of a polygon, not a noisy curve
 TANGENT_NOISE = 0.1  # radians of noise left in the tangents of the smoothed copy
@@ -129,7 +130,7 @@ def _denoised_arc(points: Points, smooth: Points, noise: float, closed: bool) ->
     ahead = ((points - smooth) * np.exp(-1j * np.angle(tangent))).real
     offset = arc_fractions(smooth, closed) + ahead / length - even(count, closed)
     power = abs(fft.fft(_as_cycle(offset, closed))) ** 2
-    widths = 2.0 ** np.arange(-2, np.log2(count / 8))
+    widths = 2.0 ** np.arange(-2, np.log2(count / 8), dtype=np.float64)
     gains = _gain(len(power), widths[:, None])
     risk = (1 - gains) ** 2 @ power / len(power) + 4 * (noise / length) ** 2 * gains.sum(axis=1)
     arc = even(count, closed) + blur(offset, widths[risk.argmin()], closed)
@@ -142,7 +143,7 @@ def centre_and_size(points: Points, closed: bool) -> tuple[complex, float]:
     sides = edges(points, closed)
     middles, weights = points[: len(sides)] + sides / 2, abs(sides) / abs(sides).sum()
     centre = weights @ middles
-    return centre, float(np.sqrt(weights @ (abs(middles - centre) ** 2 + abs(sides) ** 2 / 12)))
+    return complex(centre), float(np.sqrt(weights @ (abs(middles - centre) ** 2 + abs(sides) ** 2 / 12)))
 
 
 def signed_area(points: Points) -> float:
@@ -187,7 +188,7 @@ def trace(xy: Floats, closed: bool) -> Trace:
         blur=width / len(points),
         backwards=backwards,
         centre=origin + unit * centre,
-        size=unit * size,
+        size=float(unit * size),
     )
 
 
@@ -204,9 +205,7 @@ def reverse(outline: Trace) -> Trace:
 
 
 def reflect(outline: Trace) -> Trace:
-    return replace(
-        outline, points=outline.points.conj(), smooth=outline.smooth.conj(), mirrored=not outline.mirrored
-    )
+    return replace(outline, points=outline.points.conj(), smooth=outline.smooth.conj(), mirrored=not outline.mirrored)
 
 
 def as_published(outline: Trace, closed: bool) -> Trace:

@@ -43,9 +43,7 @@ def _specimen(words: list[str]) -> Specimen:
     x, y, pixel_area, _ = map(to_number, header)
     steps = _STEPS[np.array(codes, dtype=int)]
     if (gap := np.abs(steps.sum(axis=0)).max()) > 1:
-        return Specimen(
-            name, fault=f"the record is truncated or damaged: it ends {gap} pixels from its start"
-        )
+        return Specimen(name, fault=f"the record is truncated or damaged: it ends {gap} pixels from its start")
     points = np.cumsum(np.vstack([(x, -y), steps if gap else steps[:-1]]), axis=0)
     scale = max(pixel_area, 0) ** 0.5
     return Specimen(name, points * (scale or 1), flipped=True, closed=True, scale=scale)

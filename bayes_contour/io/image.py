@@ -26,9 +26,7 @@ def read_image(path: Path, *, palette_indices: bool = False) -> tuple[np.ndarray
             warnings.catch_warnings(action="ignore"),
             Image.open(path) as file,
         ):  # we state our own size limit
-            _check_size(
-                path, file.width * file.height, 1 if file.format == "MPO" else getattr(file, "n_frames", 1)
-            )
+            _check_size(path, file.width * file.height, 1 if file.format == "MPO" else getattr(file, "n_frames", 1))
             image = ImageOps.exif_transpose(file)
             if image.has_transparency_data and not image.mode.startswith("I"):
                 image = image.convert("RGBA")
@@ -37,9 +35,7 @@ def read_image(path: Path, *, palette_indices: bool = False) -> tuple[np.ndarray
             elif len(image.getbands()) > 1 or (image.mode == "P" and not palette_indices):
                 image = image.convert("RGB")
             pixels = np.asarray(image)
-            return pixels.astype(pixels.dtype.newbyteorder("="), copy=False), file.info.get(
-                _BACKGROUND
-            ) == "0"
+            return pixels.astype(pixels.dtype.newbyteorder("="), copy=False), file.info.get(_BACKGROUND) == "0"
     except InputError:
         raise
     except Image.DecompressionBombError:

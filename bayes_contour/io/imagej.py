@@ -46,15 +46,11 @@ def _specimen(name: str, data: bytes) -> Specimen:
     except Exception:  # roifile raises whatever struct and NumPy do on a short buffer
         return Specimen(name, fault="it is not an ImageJ ROI, or is truncated")
     if roi.roitype not in _OPEN | _CLOSED:
-        return Specimen(
-            name, fault=f"it is a selection of type {roi.roitype.name.lower()}, which is no outline"
-        )
+        return Specimen(name, fault=f"it is a selection of type {roi.roitype.name.lower()}, which is no outline")
     try:
         parts = roi.coordinates(multi=True)
     except (NotImplementedError, RuntimeError, IndexError):
         parts = []
     if len(parts) != 1:
-        return Specimen(
-            name, fault="it is a composite selection; part it with More > Split in the ROI manager"
-        )
+        return Specimen(name, fault="it is a composite selection; part it with More > Split in the ROI manager")
     return Specimen(name, parts[0] * [1.0, -1.0], flipped=True, closed=roi.roitype in _CLOSED)

@@ -35,9 +35,7 @@ def read_labels(path: Path, column: str, names: Sequence[str]) -> list[str | Non
             f"{path} has no {column} for these specimens, which are left out of the group analyses",
             unlabelled,
         )
-    if spare := [
-        cell for cell, name in zip(table.text(key), matches[key], strict=True) if cell and name is None
-    ]:
+    if spare := [cell for cell, name in zip(table.text(key), matches[key], strict=True) if cell and name is None]:
         _warn(f"These names in {path} match no specimen", spare)
     levels = sorted(set(groups.values()))
     spellings = Counter(level.casefold() for level in levels)
@@ -67,9 +65,7 @@ def _groups(table: Table, j: int, specimens: list[str | None]) -> dict[str, str]
     groups: dict[str, str] = {}
     for line, name, group in zip(table.lines, specimens, table.text(j), strict=True):
         if name is not None and group.casefold() not in _NO_LABEL and groups.setdefault(name, group) != group:
-            raise InputError(
-                f"{table.path}, line {line}: {name} is labelled both {groups[name]} and {group}."
-            )
+            raise InputError(f"{table.path}, line {line}: {name} is labelled both {groups[name]} and {group}.")
     return groups
 
 

@@ -41,9 +41,7 @@ def read_mask(path: Path, all_objects: bool) -> Iterator[Specimen]:
         raise InputError(f"{path}: it shows no object of {SPECK_PIXELS} pixels or more.")
 
     if not all_objects:
-        several = (
-            f"the largest of {len(pieces)} objects (--all-objects reads each)" if len(pieces) > 1 else ""
-        )
+        several = f"the largest of {len(pieces)} objects (--all-objects reads each)" if len(pieces) > 1 else ""
         yield _trace(path.stem, max(pieces, key=lambda piece: piece.area), numbered, coverage, several)
         return
     if largest_speck >= 100:
@@ -59,9 +57,7 @@ def read_mask(path: Path, all_objects: bool) -> Iterator[Specimen]:
         yield _trace(f"{stem}_{seen[stem]}" if totals[stem] > 1 else stem, piece, numbered, coverage, "")
 
 
-def _classes(
-    path: Path, pixels: np.ndarray, zero_is_background: bool
-) -> tuple[np.ndarray, np.ndarray | None]:
+def _classes(path: Path, pixels: np.ndarray, zero_is_background: bool) -> tuple[np.ndarray, np.ndarray | None]:
     """Each pixel's class, 0 for the background, and if edges are soft the share of it that is covered."""
     if pixels.ndim == 3 and pixels.shape[2] == 4:
         alpha = pixels[..., 3]
@@ -159,9 +155,7 @@ def _pieces(numbered: np.ndarray, classes: np.ndarray) -> tuple[list[_Piece], in
     return [_Piece(int(n) + 1, boxes[n], areas[n]) for n in order], int(areas[~keep].max(initial=0))
 
 
-def _trace(
-    name: str, piece: _Piece, numbered: np.ndarray, coverage: np.ndarray | None, note: str
-) -> Specimen:
+def _trace(name: str, piece: _Piece, numbered: np.ndarray, coverage: np.ndarray | None, note: str) -> Specimen:
     """Trace anticlockwise from the top, by marching squares. Pixel centres have whole coordinates."""
     rows, columns = (slice(max(side.start - 1, 0), side.stop + 1) for side in piece.box)
     inside = numbered[rows, columns] == piece.number
@@ -180,9 +174,7 @@ def _trace(
         points = ndimage.convolve1d(points, np.array([1, 4, 6, 4, 1]) / 16, axis=0, mode="wrap")
 
     notes = [note]
-    if any(
-        side.start == 0 or side.stop == size for side, size in zip(piece.box, numbered.shape, strict=True)
-    ):
+    if any(side.start == 0 or side.stop == size for side, size in zip(piece.box, numbered.shape, strict=True)):
         notes.append("touches the border of the picture, so it may be cut off")
     elif piece.area > 0.9 * numbered.size:
         notes.append("nearly fills the picture, so it may be a frame and not the object")

@@ -46,10 +46,7 @@ def read_measurements(path: Path, columns: Sequence[str] | None = None) -> Measu
                     f"{path}: it holds one score, and a copula needs at least two. Run fit again with "
                     "--components 2, or add size with --columns z1,centroid_size."
                 )
-            reasons = [
-                "" if score else reason or "not a score"
-                for score, reason in zip(scores, reasons, strict=True)
-            ]
+            reasons = ["" if score else reason or "not a score" for score, reason in zip(scores, reasons, strict=True)]
         columns = [name for name, reason in zip(table.columns, reasons, strict=True) if not reason]
         left_out = {name: reason for name, reason in zip(table.columns, reasons, strict=True) if reason}
     else:
@@ -108,11 +105,7 @@ def _identifiers(table: Table, chosen: list[int], row_names: bool) -> pd.Series 
     named = [j for j in others if _IDENTIFYING.fullmatch(table.columns[j]) and not _is_fractional(table, j)]
     distinct = [j for j in others if len(set(table.cells[:, j])) == len(table.cells)]
     worded = [j for j in distinct if table.numbers(j)[1].any()]
-    choices = (
-        sorted(named, key=lambda j: j not in distinct)
-        + worded
-        + [j for j in distinct if row_names and j == 0]
-    )
+    choices = sorted(named, key=lambda j: j not in distinct) + worded + [j for j in distinct if row_names and j == 0]
     if not choices:
         return None
     j = choices[0]

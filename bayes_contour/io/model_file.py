@@ -46,9 +46,7 @@ def read_model(path: str | PathLike[str]) -> tuple[str, dict[str, Any], xr.Datas
         raise InputError(f"{path}: it is not a model file, or is damaged.") from error
     version = arrays.attrs.get("format_version")
     if not isinstance(version, Integral):
-        raise InputError(
-            f"{path}: it is a netCDF file, but not a saved model. A fit writes its model as model.nc."
-        )
+        raise InputError(f"{path}: it is a netCDF file, but not a saved model. A fit writes its model as model.nc.")
     if int(version) > FORMAT_VERSION:
         raise InputError(
             f"{path}: it was saved by a newer version of bayes_contour (format {version}; "
@@ -57,9 +55,7 @@ def read_model(path: str | PathLike[str]) -> tuple[str, dict[str, Any], xr.Datas
     try:
         return str(arrays.attrs["kind"]), dict(json.loads(arrays.attrs["settings"])), arrays
     except (KeyError, TypeError, ValueError) as error:
-        raise InputError(
-            f"{path}: the model file is damaged: its kind or settings cannot be read."
-        ) from error
+        raise InputError(f"{path}: the model file is damaged: its kind or settings cannot be read.") from error
 
 
 def _plain(value: object) -> object:

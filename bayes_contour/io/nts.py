@@ -22,13 +22,9 @@ _HEADER = re.compile(
 def read_nts(path: Path) -> Iterator[Specimen]:
     """Yield the specimens of an NTS file, whose y is taken to point up."""
     lines = [line for line in map(str.strip, read_lines(path)) if line and line[0] not in "\"'#"]
-    at, header = next(
-        ((n, m) for n, line in enumerate(lines[:20]) if (m := _HEADER.fullmatch(line))), (0, None)
-    )
+    at, header = next(((n, m) for n, line in enumerate(lines[:20]) if (m := _HEADER.fullmatch(line))), (0, None))
     if header is None:
-        raise InputError(
-            f"{path}: it has no NTS header for a rectangular matrix, such as '1 30 200 0 dim=2'."
-        )
+        raise InputError(f"{path}: it has no NTS header for a rectangular matrix, such as '1 30 200 0 dim=2'.")
     rows, columns = int(header["rows"]), int(header["columns"])
     if header["dim"] == "3" or columns == 3:
         raise InputError(f"{path}: it holds 3D coordinates, and only 2D outlines can be modelled.")
@@ -40,9 +36,7 @@ def read_nts(path: Path) -> Iterator[Specimen]:
     words = [(n, word) for n, line in enumerate(lines[at + 1 :]) for word in line.split()]
     listed = rows * (placing == "L")
     names = [word for _, word in words[:listed]]
-    tokens, line_of = _separate(
-        words[listed + columns * bool(header["column_labels"]) :], placing in ("B", "E")
-    )
+    tokens, line_of = _separate(words[listed + columns * bool(header["column_labels"]) :], placing in ("B", "E"))
     width = columns + (placing in ("B", "E"))
     if len(tokens) > rows * width:
         raise InputError(f"{path}: its header promises {rows} rows of {columns} values, but more follow.")
@@ -55,9 +49,7 @@ def read_nts(path: Path) -> Iterator[Specimen]:
         record = tokens[row * width : (row + 1) * width]
         name = names[row] if row < len(names) else f"{path.stem}_{row + 1}"
         if len(record) < width:
-            yield Specimen(
-                name, fault=f"the record is truncated: it has {len(record) // 2} of {width // 2} points"
-            )
+            yield Specimen(name, fault=f"the record is truncated: it has {len(record) // 2} of {width // 2} points")
             continue
         if placing in ("B", "E"):
             name = record.pop(0 if placing == "B" else -1)
@@ -79,11 +71,7 @@ def _separate(words: list[tuple[int, str]], labelled: bool) -> tuple[list[str], 
         parts = [word]
         if not NUMBER.fullmatch(word):
             for split in (re.split(r"(?<=[\d.])(?=[-+])", word), fixed.findall(word)):
-                if (
-                    "".join(split) == word
-                    and all(map(NUMBER.fullmatch, split))
-                    and ("." in word or not labelled)
-                ):
+                if "".join(split) == word and all(map(NUMBER.fullmatch, split)) and ("." in word or not labelled):
                     parts = split
                     break
         tokens += parts

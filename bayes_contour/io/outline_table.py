@@ -60,9 +60,7 @@ def _refuse_other_formats(table: Table) -> None:
         cause = _IS_3D if re.search(rb"\[dimensions\]\s+3", opening) else "export it as TPS."
         raise InputError(f"{table.path}: it is a Morphologika file, which is not read; {cause}")
     if b"<shapes" in opening:
-        raise InputError(
-            f"{table.path}: it is a StereoMorph file, which is not read. Export its curves as TPS."
-        )
+        raise InputError(f"{table.path}: it is a StereoMorph file, which is not read. Export its curves as TPS.")
     if re.search(rb"(?m)^lm3? *= *\d", opening):
         raise InputError(f"{table.path}: it looks like a TPS file. Give it the extension .tps.")
 
@@ -118,9 +116,7 @@ def _counts_or_groups(values: np.ndarray) -> bool:
 
 def _long(table: Table, x: int, y: int) -> Iterator[Specimen]:
     others = [j for j in range(len(table.columns)) if j not in (x, y)]
-    ordering = [
-        j for j in others if _ORDERING.fullmatch(table.columns[j].casefold()) and _mostly_numbers(table, j)
-    ]
+    ordering = [j for j in others if _ORDERING.fullmatch(table.columns[j].casefold()) and _mostly_numbers(table, j)]
     codes, names = pd.factorize(_specimen_of_each_row(table, [j for j in others if j not in ordering]))
     check_count(len(names), len(codes))
     (xs, x_is_text), (ys, y_is_text) = table.numbers(x), table.numbers(y)
@@ -151,9 +147,7 @@ def _specimen_of_each_row(table: Table, candidates: list[int]) -> np.ndarray:
     if j is None:
         counts = {k: len(set(table.text(k))) for k in candidates}
         runs = {k: 1 + (table.cells[1:, k] != table.cells[:-1, k]).sum() for k in candidates}
-        naming = {
-            k for k in candidates if table.columns[k] and _NAMING.fullmatch(table.columns[k].casefold())
-        }
+        naming = {k for k in candidates if table.columns[k] and _NAMING.fullmatch(table.columns[k].casefold())}
         dividing = [k for k in candidates if counts[k] <= rows / 2 and (k in naming or runs[k] <= rows / 3)]
         dividing = [k for k in dividing if counts[k] > 1]
         if not dividing:
@@ -166,9 +160,7 @@ def _specimen_of_each_row(table: Table, candidates: list[int]) -> np.ndarray:
         return names
     if names[0] and len(set(names[named])) == len(named):  # written once, as in merged cells
         return np.repeat(names[named], np.diff(named, append=rows))
-    raise InputError(
-        f"{table.path}, line {table.lines[np.argmax(names == '')]}: the specimen's name is missing."
-    )
+    raise InputError(f"{table.path}, line {table.lines[np.argmax(names == '')]}: the specimen's name is missing.")
 
 
 def _wide(table: Table, xs: list[int], ys: list[int]) -> Iterator[Specimen]:
@@ -176,9 +168,7 @@ def _wide(table: Table, xs: list[int], ys: list[int]) -> Iterator[Specimen]:
     table.refuse_totals()
     columns = [j for pair in zip(xs, ys, strict=True) for j in pair]
     values, is_text = (np.column_stack(part) for part in zip(*map(table.numbers, columns), strict=True))
-    for row, name in enumerate(
-        _name_of_each_row(table, sorted(set(range(len(table.columns))) - set(columns)))
-    ):
+    for row, name in enumerate(_name_of_each_row(table, sorted(set(range(len(table.columns))) - set(columns)))):
         points = values[row].reshape(-1, 2)
         present = np.flatnonzero(~np.isnan(points).all(axis=1))
         if is_text[row].any():

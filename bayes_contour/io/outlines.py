@@ -184,7 +184,5 @@ def in_no_order(points: np.ndarray) -> bool:
     longest = np.append(np.argsort(-steps)[: min(200, max(8, (steps > 0.5).sum()))], len(z) - 1)
     start, end = z[longest], z[(longest + 1) % len(z)]
     direction = (end - start).conj()[:, None]
-    straddles = (direction * (start - start[:, None])).imag * (
-        direction * (end - start[:, None])
-    ).imag < -1e-12
+    straddles = (direction * (start - start[:, None])).imag * (direction * (end - start[:, None])).imag < -1e-12
     return bool((straddles & straddles.T).any(axis=1).mean() > 0.5)

@@ -95,9 +95,7 @@ def find_files(source: Source | Iterable[Source]) -> list[Path]:
     files: dict[Path, Path] = {}
     for item in [source] if isinstance(source, str | PathLike) else source:
         if not isinstance(item, str | PathLike):
-            raise InputError(
-                "read_outlines takes file names. Give arrays straight to the model, or to Outlines."
-            )
+            raise InputError("read_outlines takes file names. Give arrays straight to the model, or to Outlines.")
         path = Path(item).expanduser()
         found = [path]
         if not path.is_file():
@@ -193,9 +191,7 @@ def _prefixes(files: Sequence[Path]) -> list[str]:
 def _name_uniquely(specimen: Specimen, file: Path, prefix: str, taken: set[str]) -> None:
     name = prefix + specimen.name if specimen.name.startswith(file.stem) else specimen.name
     if name in taken:
-        _add_note(
-            specimen, f"renamed, since an earlier specimen is also called {name}; this one is in {file.name}"
-        )
+        _add_note(specimen, f"renamed, since an earlier specimen is also called {name}; this one is in {file.name}")
         name = next(other for n in count(2) if (other := f"{name} ({n})") not in taken)
     specimen.name = name
     taken.add(name)
@@ -206,6 +202,4 @@ def _add_note(specimen: Specimen, note: str) -> None:
 
 
 def _natural_order(path: Path) -> tuple[list[int | str], str]:
-    return [
-        int(part) if n % 2 else part for n, part in enumerate(re.split(r"(\d+)", str(path).casefold()))
-    ], str(path)
+    return [int(part) if n % 2 else part for n, part in enumerate(re.split(r"(\d+)", str(path).casefold()))], str(path)

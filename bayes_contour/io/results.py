@@ -35,9 +35,7 @@ def replacing(folder: Path, inputs: Iterable[Path], keep: Iterable[str] = ()) ->
         folder.mkdir(parents=True, exist_ok=True)
         scratch = TemporaryDirectory(prefix=".partial-", dir=folder)
     except OSError as error:
-        raise InputError(
-            f"{folder}: results cannot be written there: {error.strerror}. -o takes a folder."
-        ) from None
+        raise InputError(f"{folder}: results cannot be written there: {error.strerror}. -o takes a folder.") from None
     try:
         with scratch as root:
             new, old = Path(root, "new"), Path(root, "old")
@@ -48,9 +46,7 @@ def replacing(folder: Path, inputs: Iterable[Path], keep: Iterable[str] = ()) ->
             # The summary leaves first and arrives last, so that it never describes a mixture of two runs.
             leaving = sorted({*earlier, *written}, key=lambda name: name != SUMMARY)
             moves = [(folder / name, old / name) for name in leaving if (folder / name).is_file()]
-            moves += [
-                (new / name, folder / name) for name in sorted(written, key=lambda name: name == SUMMARY)
-            ]
+            moves += [(new / name, folder / name) for name in sorted(written, key=lambda name: name == SUMMARY)]
             _move_all(moves)
     finally:
         emptied = {(folder / name).parent for name in earlier} - {folder} | ({folder} if is_new else set())
@@ -70,9 +66,7 @@ def _is_inside(name: object, folder: Path) -> bool:
 def _protect(inputs: set[Path], folder: Path, names: Iterable[str]) -> None:
     for name in sorted(names):
         if (folder / name).resolve() in inputs:
-            raise InputError(
-                f"{folder / name}: this input would be replaced by the results. Give -o another folder."
-            )
+            raise InputError(f"{folder / name}: this input would be replaced by the results. Give -o another folder.")
 
 
 def _move_all(moves: list[tuple[Path, Path]]) -> None:

@@ -17,9 +17,7 @@ from bayes_contour.errors import InputError
 from bayes_contour.io.text import NUMBER, read_lines
 
 MAX_CELLS = 100_000_000
-MISSING = frozenset(
-    ["", "na", "n/a", "nan", "null", "none", "-", "--", "–", "—", "?", ".", "#n/a", "#div/0!"]
-)
+MISSING = frozenset(["", "na", "n/a", "nan", "null", "none", "-", "--", "–", "—", "?", ".", "#n/a", "#div/0!"])
 _SUMMING = re.compile(r"(?i)(grand )?(totals?|sum|mean|average):?")
 _GROUPED = {mark: re.compile(rf"[-+]?[1-9]\d{{0,2}}[{mark}]\d{{3}}") for mark in ".,"}  # 1,234 reads two ways
 
@@ -73,10 +71,7 @@ class Table:
         self._refuse_ambiguous_marks(j, tokens, codes)
         other_mark = "," if self.decimal == "." or not any("," in token for token in tokens) else "."
         values = np.array(
-            [
-                float(t.replace(",", ".")) if NUMBER.fullmatch(t) and other_mark not in t else np.nan
-                for t in tokens
-            ]
+            [float(t.replace(",", ".")) if NUMBER.fullmatch(t) and other_mark not in t else np.nan for t in tokens]
         )
         missing = np.array([token.casefold() in MISSING for token in tokens])
         return values[codes], (np.isnan(values) & ~missing)[codes]
@@ -84,11 +79,7 @@ class Table:
     def not_a_number(self, row: int, j: int) -> str:
         """Say which cell is no number."""
         cell = self.cells[row, j].strip()
-        advice = (
-            " (use one decimal mark and no thousands separator)"
-            if re.fullmatch(r"[-+\d.,'\s]+", cell)
-            else ""
-        )
+        advice = " (use one decimal mark and no thousands separator)" if re.fullmatch(r"[-+\d.,'\s]+", cell) else ""
         column = self.columns[j] or j + 1
         return f"line {self.lines[row]}: {cell[:40]!r} in column {column} is not a number{advice}"
 
@@ -143,10 +134,7 @@ def read_table(path: Path, header_has: Collection[str] = ()) -> Table:
 def _delimiter(lines: list[str]) -> str:
     """Sniff a few lines at a time, since titles hold any punctuation. A space means any white space."""
     lines = [re.sub(r"\"[^\"]*\"|['\"]", "q", line[:2000]) for line in lines]
-    if (
-        sum(bool(re.search(r"\d,\d+ +-?\d+(,\d|$)|(^| )-?\d+ +-?\d+,\d+$", line)) for line in lines)
-        > len(lines) / 2
-    ):
+    if sum(bool(re.search(r"\d,\d+ +-?\d+(,\d|$)|(^| )-?\d+ +-?\d+,\d+$", line)) for line in lines) > len(lines) / 2:
         return " "
     candidates = [mark for mark in "\t;|," if sum(mark in line for line in lines) >= min(len(lines) / 3, 10)]
     if len(candidates) < 2:
@@ -187,9 +175,7 @@ def _header(rows: dict[int, list[str]], wanted: set[str]) -> tuple[int, list[str
     row, below = rows[first], [rows[n] for n in order if n > first]
     if not named and numeric[first] and not _are_numbered_columns(row, numeric[first], below):
         return first, []
-    row_names = below and all(
-        len(r) == len(row) + 1 and r[-1] for r in below
-    )  # R leaves them out of the header
+    row_names = below and all(len(r) == len(row) + 1 and r[-1] for r in below)  # R leaves them out of the header
     return first, ([""] if row_names and len({r[0] for r in below}) == len(below) else []) + row
 
 
@@ -208,9 +194,7 @@ def _cells(lines: list[str], delimiter: str, named: int) -> np.ndarray:
     if width * len(lines) > MAX_CELLS:
         raise ValueError(f"it has more than the limit of {MAX_CELLS:,} cells")
     frame = pd.read_csv(
-        StringIO(
-            "\n".join([delimiter.join(["_"] * width), *lines])
-        ),  # a first row of full width allows ragged ones
+        StringIO("\n".join([delimiter.join(["_"] * width), *lines])),  # a first row of full width allows ragged ones
         sep=r"\s+" if delimiter == " " else delimiter,
         header=None,
         dtype=object,

@@ -16,9 +16,7 @@ def read_lines(path: Path) -> list[str]:
     if not path.is_file():
         raise InputError(f"{path}: there is no such file.")
     if path.stat().st_size > MAX_TEXT_BYTES:
-        raise InputError(
-            f"{path}: it is larger than the limit of {MAX_TEXT_BYTES // 10**6} MB for a text file."
-        )
+        raise InputError(f"{path}: it is larger than the limit of {MAX_TEXT_BYTES // 10**6} MB for a text file.")
     data = path.read_bytes() or b"\n"
     text = UnicodeDammit(data, user_encodings=["utf-8", "windows-1252", "latin-1"]).unicode_markup or ""
     if "\0" in text:

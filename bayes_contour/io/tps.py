@@ -127,12 +127,8 @@ def _specimen(name: str, record: _Record, curve: int, need_scale: bool) -> Speci
         )
     missing = (points == -1).all(axis=1) | np.isnan(points).all(axis=1)
     if missing.sum() > MAX_MISSING_SHARE * len(points):
-        raise InputError(
-            f"{missing.sum()} of its {len(points)} points are missing (-1 -1), too many to leave out"
-        )
-    note = (
-        f"{missing.sum()} of its {len(points)} points missing (-1 -1) and left out" if missing.any() else ""
-    )
+        raise InputError(f"{missing.sum()} of its {len(points)} points are missing (-1 -1), too many to leave out")
+    note = f"{missing.sum()} of its {len(points)} points missing (-1 -1) and left out" if missing.any() else ""
     numbers = np.flatnonzero(~missing) if missing.any() else None
     return Specimen(name, points[~missing] * (scale or 1), scale=scale, numbers=numbers, note=note)
 

@@ -26,24 +26,19 @@ def _as_text(cell: object) -> str:
     return f"'{text}" if text.lstrip()[:1] in ("=", "+", "-", "@") and not NUMBER.fullmatch(text) else text
 
 
-def point_table(
-    names: Sequence[str], arrays: Sequence[np.ndarray] | np.ndarray, key: str = "specimen"
-) -> pd.DataFrame:
+def point_table(names: Sequence[str], arrays: Sequence[np.ndarray] | np.ndarray, key: str = "specimen") -> pd.DataFrame:
     """A row for each point: the name, the point's number from 0, x and y."""
     counts = [len(points) for points in arrays]
     x, y = np.concatenate(list(arrays)).T + 0.0  # no minus before a zero
     point = np.concatenate([np.arange(count) for count in counts])
-    return pd.DataFrame(
-        {key: np.repeat(np.array(names, dtype=object), counts), "point": point, "x": x, "y": y}
-    )
+    return pd.DataFrame({key: np.repeat(np.array(names, dtype=object), counts), "point": point, "x": x, "y": y})
 
 
 def correspondence_table(specimens: Sequence[Specimen], times: Sequence[np.ndarray]) -> pd.DataFrame:
     """Every input point, numbered and placed as in its file, with its reference time."""
     table = point_table([one.name for one in specimens], [one.as_written() for one in specimens])
     numbers = [
-        np.arange(len(t)) if one.numbers is None else one.numbers
-        for one, t in zip(specimens, times, strict=True)
+        np.arange(len(t)) if one.numbers is None else one.numbers for one, t in zip(specimens, times, strict=True)
     ]
     return table.assign(point=np.concatenate(numbers), time=np.concatenate(list(times)).round(8))
 

@@ -66,14 +66,10 @@ def shape_against_size(result: SizeTest, ax: Axes | None = None, *, groups: Grou
     tints, levels = group_colours(groups, count, result.names)
     ax = axes(ax, 3.4)
     size = np.clip(2500 / count, 2, 18)
-    ax.scatter(
-        result.sizes, result.regression_scores, s=size, c=tints, alpha=0.8, lw=0, rasterized=count > 2000
-    )
+    ax.scatter(result.sizes, result.regression_scores, s=size, c=tints, alpha=0.8, lw=0, rasterized=count > 2000)
     ax.set(xscale="log", xlabel="Centroid size (log scale)", ylabel="Regression score of shape")
     decades = np.log10(result.sizes.max() / result.sizes.min())
-    ax.xaxis.set_major_locator(
-        MaxNLocator(6) if decades < 0.9 else LogLocator(subs=(1, 2, 5) if decades < 3 else (1,))
-    )
+    ax.xaxis.set_major_locator(MaxNLocator(6) if decades < 0.9 else LogLocator(subs=(1, 2, 5) if decades < 3 else (1,)))
     ax.xaxis.set_major_formatter(FormatStrFormatter("%g"))
     ax.xaxis.set_minor_locator(NullLocator())
     ax.set_title(f"R² = {result.r_squared:.3f}, p = {result.p_value:.2g}", loc="left")

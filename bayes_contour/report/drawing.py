@@ -61,17 +61,11 @@ def axes(ax: Axes | None, height: float = 3.6, width: float = WIDTH) -> Axes:
 
 def colours(count: int) -> np.ndarray:
     """RGBA colours for groups, and then a grey for those of no group, whose code is -1."""
-    chosen = (
-        _OKABE_ITO[:count]
-        if count <= len(_OKABE_ITO)
-        else mpl.colormaps["turbo"](np.linspace(0.03, 0.97, count))
-    )
+    chosen = _OKABE_ITO[:count] if count <= len(_OKABE_ITO) else mpl.colormaps["turbo"](np.linspace(0.03, 0.97, count))
     return np.vstack([mpl.colors.to_rgba_array(chosen), mpl.colors.to_rgba(PALE)])
 
 
-def group_colours(
-    groups: Groups | None, count: int, names: Sequence[str] | None
-) -> tuple[np.ndarray, list[Any]]:
+def group_colours(groups: Groups | None, count: int, names: Sequence[str] | None) -> tuple[np.ndarray, list[Any]]:
     """Each specimen's RGBA colour, and the groups for the key."""
     if groups is None:
         return colours(1)[np.zeros(count, dtype=int)], []
@@ -82,9 +76,7 @@ def group_colours(
 def group_legend(ax: Axes, levels: Sequence[object], title: str | None = None, inside: bool = False) -> None:
     """A key beside the axes, if there are few enough groups to tell apart."""
     if 0 < len(levels) <= 24:
-        keys = [
-            Line2D([], [], color=colour, marker="o", linestyle="") for colour in colours(len(levels))[:-1]
-        ]
+        keys = [Line2D([], [], color=colour, marker="o", linestyle="") for colour in colours(len(levels))[:-1]]
         names = [shorten(level, 20) for level in levels]
         ax.legend(
             keys,

@@ -82,9 +82,7 @@ class Page:
     def table(self, table: pd.DataFrame, caption: str) -> None:
         if len(table) > MOST_TABLE_ROWS:
             caption += f" These are the first {MOST_TABLE_ROWS} of {len(table):,} rows."
-        rows = [
-            [_cell(value) for value in row] for row in table.head(MOST_TABLE_ROWS).itertuples(index=False)
-        ]
+        rows = [[_cell(value) for value in row] for row in table.head(MOST_TABLE_ROWS).itertuples(index=False)]
         numeric = [pd.api.types.is_numeric_dtype(dtype) for dtype in table.dtypes]
         self.add("table", caption=caption, columns=list(table.columns), rows=rows, numeric=numeric)
 

@@ -50,9 +50,7 @@ def mean_band(model: Any, posterior: Any, ax: Axes | None = None, *, probability
 
 
 @styled
-def mode_bands(
-    model: Any, posterior: Any, ax: Axes | None = None, *, probability: float = 0.9, most: int = 3
-) -> Axes:
+def mode_bands(model: Any, posterior: Any, ax: Axes | None = None, *, probability: float = 0.9, most: int = 3) -> Axes:
     """Pointwise credible bands across a PCM's outlines at -2 and +2 standard deviations of each mode."""
     means = draws(posterior, "mean_outline", "point", "xy")
     modes = draws(posterior, "modes", "component", "point", "xy")
@@ -113,9 +111,7 @@ def correspondence_intervals(
     for n, shape, shift, foot in zip(chosen, shapes, shifts, feet, strict=True):
         fractions = np.column_stack([middle[n], np.linspace(low[n], high[n], 20).T])
         period = 1 if model.closed_ else None
-        at = np.stack(
-            [np.interp(fractions, model.alignment_.arc[n], side, period=period) for side in shape.T], -1
-        )
+        at = np.stack([np.interp(fractions, model.alignment_.arc[n], side, period=period) for side in shape.T], -1)
         ax.plot(*(ring(shape, model.closed_) + shift).T, color=GREY, linewidth=0.6)
         ax.add_collection(
             LineCollection(list(at[:, 1:] + shift), colors=tints, linewidths=3, capstyle="round", zorder=3)
@@ -176,16 +172,12 @@ def _interval(values: np.ndarray, probability: float) -> np.ndarray:
 def _band(ax: Axes, shapes: np.ndarray, closed: bool, probability: float, colour: str) -> None:
     """Shade the interval of each point's displacement along the normal of the mean of `shapes`."""
     centre = shapes.mean(axis=0)
-    tangents = (
-        np.roll(centre, -1, axis=0) - np.roll(centre, 1, axis=0) if closed else np.gradient(centre, axis=0)
-    )
+    tangents = np.roll(centre, -1, axis=0) - np.roll(centre, 1, axis=0) if closed else np.gradient(centre, axis=0)
     normals = tangents[:, ::-1] * [1, -1] / np.maximum(np.linalg.norm(tangents, axis=1, keepdims=True), 1e-12)
     offsets = _interval(((shapes - centre) * normals).sum(axis=-1), probability)
     inner, outer = ring(centre + offsets[..., None] * normals, closed)
     quads = np.stack([inner[:-1], inner[1:], outer[1:], outer[:-1]], axis=1)
-    ax.add_collection(
-        PolyCollection(list(quads), color=_faded(colour), linewidths=0.3)
-    )  # opaque, as they may overlap
+    ax.add_collection(PolyCollection(list(quads), color=_faded(colour), linewidths=0.3))  # opaque, as they may overlap
     ax.plot(*ring(centre, closed).T, color=colour, linewidth=0.9)
 
 

@@ -10,16 +10,13 @@ from bayes_contour.report.page import Page
 _LISTED = ["noise_sd", "noise_correlation", "weights"]  # few enough, and plain enough, to read in a table
 
 
-def add_posterior(
-    page: Page, model: Any, posterior: Any, comparison: pd.DataFrame, diagnostics: pd.DataFrame
-) -> None:
+def add_posterior(page: Page, model: Any, posterior: Any, comparison: pd.DataFrame, diagnostics: pd.DataFrame) -> None:
     page.section("Posterior")
     if hasattr(model, "weights_"):
         page.figure(
             "cluster_probabilities",
             figures.cluster_probabilities(model, posterior),
-            "Each row's probability of being in its cluster. Below the diagonal the point fit is too sure "
-            "of it.",
+            "Each row's probability of being in its cluster. Below the diagonal the point fit is too sure of it.",
         )
     else:
         _add_contour_figures(page, model, posterior)

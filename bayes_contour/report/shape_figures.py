@@ -41,12 +41,8 @@ def mean(model: Any, ax: Axes | None = None) -> Axes:
     points = model.alignment_.points
     shown = ring(points[spread(len(points), MOST_OUTLINES)], model.closed_)
     ax = shape_axes(ax, extent(shown)[1])
-    ax.add_collection(
-        LineCollection(list(shown), colors=BLUE, linewidths=0.5, alpha=min(0.5, 2 / len(shown) ** 0.5))
-    )
-    ax.plot(
-        *ring(model.mean_outline_, model.closed_).T, color=INK, linewidth=1.8, marker="o", markevery=[0], ms=5
-    )
+    ax.add_collection(LineCollection(list(shown), colors=BLUE, linewidths=0.5, alpha=min(0.5, 2 / len(shown) ** 0.5)))
+    ax.plot(*ring(model.mean_outline_, model.closed_).T, color=INK, linewidth=1.8, marker="o", markevery=[0], ms=5)
     return ax
 
 
@@ -59,9 +55,7 @@ def modes(model: Any, ax: Axes | None = None, *, most: int = 5) -> Axes:
         latent = np.concatenate([np.outer(steps, row) for row in np.eye(count)[:most]])
         shares = model.explained_variance_ratio_
         captions = [
-            f"{signed(s)} sd" if s else f"Mode {k + 1}: {shares[k]:.1%}"
-            for k in range(min(count, most))
-            for s in steps
+            f"{signed(s)} sd" if s else f"Mode {k + 1}: {shares[k]:.1%}" for k in range(min(count, most)) for s in steps
         ]
         tints = [{-1: BLUE, 0: INK, 1: RED}[np.sign(step)] for step in steps] * min(count, most)
     else:
@@ -172,17 +166,13 @@ def correspondences(model: Any, ax: Axes | None = None, *, most: int = 23) -> Ax
     shapes = ring(np.concatenate([model.mean_outline_[None], alignment.points[chosen]]), model.closed_)
     ax, shifts, feet = grid(ax, shapes, len(shapes), caption=0.17)
     times = np.linspace(0, 1, shapes.shape[1])
-    tints = (
-        mpl.colormaps["hsv"](times) * [0.85, 0.8, 0.9, 1] if model.closed_ else mpl.colormaps["turbo"](times)
-    )
+    tints = mpl.colormaps["hsv"](times) * [0.85, 0.8, 0.9, 1] if model.closed_ else mpl.colormaps["turbo"](times)
     marks = spread(len(times), 13)
     placed = shapes + shifts[:, None]
     pieces = spread(len(times), 37)
     for start, stop in zip(pieces[:-1], pieces[1:], strict=True):
         lines = list(placed[:, start : stop + 1])
-        ax.add_collection(
-            LineCollection(lines, colors=tints[(start + stop) // 2], linewidths=1.3, capstyle="round")
-        )
+        ax.add_collection(LineCollection(lines, colors=tints[(start + stop) // 2], linewidths=1.3, capstyle="round"))
     dots = np.tile(tints[marks], (len(placed), 1))
     x, y = placed[:, marks].reshape(-1, 2).T
     ax.scatter(x, y, s=11, c=dots, edgecolors=INK, linewidths=0.3, zorder=3)
@@ -209,13 +199,9 @@ def warps(model: Any, ax: Axes | None = None) -> Axes:
         along = np.interp(reference, times, arc)
         curves.append(np.column_stack([reference, along - along[0]]))
     ax = axes(ax, 3.8, 4.0)
-    ax.add_collection(
-        LineCollection(curves, colors=BLUE, linewidths=0.6, alpha=min(0.8, 3 / len(curves) ** 0.5))
-    )
+    ax.add_collection(LineCollection(curves, colors=BLUE, linewidths=0.6, alpha=min(0.8, 3 / len(curves) ** 0.5)))
     ax.plot([0, 1], [0, 1], color=INK, linewidth=0.8, linestyle="--")
-    ax.set(
-        xlabel="Reference time", ylabel="Share of the specimen's length", xlim=(0, 1), ylim=(0, 1), aspect=1
-    )
+    ax.set(xlabel="Reference time", ylabel="Share of the specimen's length", xlim=(0, 1), ylim=(0, 1), aspect=1)
     return ax
 
 

@@ -67,14 +67,12 @@ def add_model(page: Page, model: Any, findings: Findings) -> None:
     page.figure(
         "correspondences",
         shape_figures.correspondences(model),
-        "Points of one colour are matched to each other. Check that each dot lies on the same feature "
-        "throughout.",
+        "Points of one colour are matched to each other. Check that each dot lies on the same feature throughout.",
     )
     page.figure(
         "warps",
         shape_figures.warps(model),
-        f"The learnt matching of {shown}. The dashed diagonal is what equal spacing along the outline would "
-        "give.",
+        f"The learnt matching of {shown}. The dashed diagonal is what equal spacing along the outline would give.",
     )
     page.figure("trace", shape_figures.trace(model), "The objective after each round of the fit.")
 
@@ -112,12 +110,9 @@ def _add_groups(page: Page, model: Any, findings: Findings) -> None:
     if findings.classification:
         result = findings.classification
         page.text(
-            f"{classification_sentence(result)} The mean of the groups' own rates is "
-            f"{result.balanced_accuracy:.1%}."
+            f"{classification_sentence(result)} The mean of the groups' own rates is {result.balanced_accuracy:.1%}."
         )
-        page.figure(
-            "confusion", analysis_figures.confusion(result), "Cross-validated predictions, in specimens."
-        )
+        page.figure("confusion", analysis_figures.confusion(result), "Cross-validated predictions, in specimens.")
 
 
 def add_specimens(page: Page, model: Any, notes: list[str]) -> None:
@@ -126,16 +121,11 @@ def add_specimens(page: Page, model: Any, notes: list[str]) -> None:
     sheet.add_sheet(page, sheet.cards(model.outlines_, model.alignment_, notes, model.closed_), len(notes))
 
 
-def add_methods(
-    page: Page, model: Any, paper: bool, findings: Findings, sampling: tuple[int, int] | None
-) -> None:
+def add_methods(page: Page, model: Any, paper: bool, findings: Findings, sampling: tuple[int, int] | None) -> None:
     page.section("Methods")
     page.text(" ".join(_methods(model, paper, findings, sampling)))
     cited = (
-        ["McNeill"]
-        + ["Srivastava"] * (not paper)
-        + ["Goodall"] * bool(findings.test)
-        + ["Drake"] * bool(findings.size)
+        ["McNeill"] + ["Srivastava"] * (not paper) + ["Goodall"] * bool(findings.test) + ["Drake"] * bool(findings.size)
     )
     page.references(cited + ["Abril-Pla"] * bool(sampling))
 
@@ -162,15 +152,11 @@ def _methods(model: Any, paper: bool, findings: Findings, sampling: tuple[int, i
             f"{model.noise_correlation_:.2f} at 1% of its length)."
         )
     if model.mirror:
-        sentences.append(
-            f"Reflection was allowed, and {count(np.sum(model.alignment_.mirrored), 'outline')} used it."
-        )
+        sentences.append(f"Reflection was allowed, and {count(np.sum(model.alignment_.mirrored), 'outline')} used it.")
     if linear:
         chosen = ", a number chosen from the data," if model.n_components == "auto" else ""
         share = model.explained_variance_ratio_.sum()
-        sentences.append(
-            f"Its {count(model.n_components_, 'mode')}{chosen} held {share:.1%} of the shape variance."
-        )
+        sentences.append(f"Its {count(model.n_components_, 'mode')}{chosen} held {share:.1%} of the shape variance.")
     else:
         sentences.append(f"It had {count(model.n_components_, 'latent dimension')}.")
     sentences.append(

@@ -39,9 +39,7 @@ def cards(outlines: Outlines, alignment: Any, notes: Sequence[str], closed: bool
         paths = _path(given, closed), _path(fitted, closed)
         start = int(fitted[0, 0]), int(fitted[0, 1])
         note = "; ".join(part.partition(": ")[0] for part in notes[n].split("; "))
-        made.append(
-            Card(outlines.names[n], alignment.misfit[n], note, flagged[n], *paths, start, half_height)
-        )
+        made.append(Card(outlines.names[n], alignment.misfit[n], note, flagged[n], *paths, start, half_height))
     return made
 
 
@@ -60,9 +58,7 @@ def add_sheet(page: Page, cards: Sequence[Card], total: int) -> None:
         "direction fits them almost as well."
     )
     half_height = 20 + max(card.half_height for card in cards)
-    page.add(
-        "sheet", cards=worst_first(cards), per_fold=63 if len(cards) <= 1000 else 420, half_height=half_height
-    )
+    page.add("sheet", cards=worst_first(cards), per_fold=63 if len(cards) <= 1000 else 420, half_height=half_height)
 
 
 def _path(points: np.ndarray, closed: bool) -> str:

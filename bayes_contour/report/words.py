@@ -10,9 +10,7 @@ def count(number: int, noun: str) -> str:
 
 
 def some(names: Sequence[object], most: int) -> str:
-    return ", ".join(map(str, names[:most])) + (
-        f" and {len(names) - most:,} more" if len(names) > most else ""
-    )
+    return ", ".join(map(str, names[:most])) + (f" and {len(names) - most:,} more" if len(names) > most else "")
 
 
 def group_sentence(test: GroupTest, column: str) -> str:

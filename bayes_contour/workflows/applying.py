@@ -22,9 +22,7 @@ MOST_CARDS = 630
 def apply(path: Path, sources: Sequence[str], options: Options, reading: dict[str, Any]) -> None:
     model = load(path).set_params(n_jobs=options.jobs)
     files = find_files(sources)
-    with running(
-        "apply", f"{name_of(files)} under the model {name_of([path])}", [path, *files], options
-    ) as run:
+    with running("apply", f"{name_of(files)} under the model {name_of([path])}", [path, *files], options) as run:
         describe_saved(run, model, path)
         if hasattr(model, "weights_"):
             clusters.apply(run, model, files)
@@ -55,9 +53,7 @@ def _apply_to_outlines(run: Run, model: Any, files: list[Path], reading: dict[st
             done += len(outlines)
             show(f"Fitted {done:,}")
 
-    run.tell(
-        f"Scored {count(done, 'outline')} from {name_of(files)}, as {'closed' if model.closed_ else 'open'}."
-    )
+    run.tell(f"Scored {count(done, 'outline')} from {name_of(files)}, as {'closed' if model.closed_ else 'open'}.")
     run.summary |= {"reading": reading, "n_specimens": done}
     warn_of_flags(run, flagged, done)
     if noted:

@@ -28,9 +28,7 @@ def fit(path: Path, options: Options, *, columns: str | None, components: int | 
             reasons = [f"{name} ({reason})" for name, reason in table.left_out.items()]
             run.tell(f"Left out {some(reasons, 20)}; --columns overrides this.")
 
-        model = estimator_class("gmcm")(
-            components, method=method, random_state=options.seed, n_jobs=options.jobs
-        )
+        model = estimator_class("gmcm")(components, method=method, random_state=options.seed, n_jobs=options.jobs)
         try:
             with run.busy("Fitting"):
                 model.fit(table.values)
@@ -111,8 +109,7 @@ def _label(run: Run, model: Any, tables: Iterable[tuple[Path, Measurements]], se
             results.insert(0, "file", str(path))
         elif incomplete:
             run.warn(
-                "These rows, counted from 0, have missing cells and a note in clusters.csv: "
-                f"{some(incomplete, 20)}."
+                f"These rows, counted from 0, have missing cells and a note in clusters.csv: {some(incomplete, 20)}."
             )
         else:
             del results["notes"]

@@ -24,13 +24,9 @@ def load(path: str | PathLike[str]) -> Any:
     """
     kind, settings, arrays = read_model(path)
     if kind not in _HOMES:
-        raise InputError(
-            f"{path}: it holds a model of the unknown kind {kind!r}, perhaps from a newer version."
-        )
+        raise InputError(f"{path}: it holds a model of the unknown kind {kind!r}, perhaps from a newer version.")
     estimator = estimator_class(kind)
     try:
         return estimator._from_saved(settings, arrays)
     except (AttributeError, LookupError, TypeError, ValueError) as error:
-        raise InputError(
-            f"{path}: the model file is damaged or incomplete ({str(error).split('. ')[0]})."
-        ) from error
+        raise InputError(f"{path}: the model file is damaged or incomplete ({str(error).split('. ')[0]}).") from error

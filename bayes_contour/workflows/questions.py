@@ -23,12 +23,8 @@ def ask_groups(run: Run, model: Any, findings: Findings) -> None:
     try:
         test = findings.test = analysis.group_test(model, groups, **_permutations(run, model))
         run.tell(group_sentence(test, findings.column))
-        run.summary["group_test"] = {name: getattr(test, name) for name in _FIGURES} | {
-            "counts": test.counts.to_dict()
-        }
-        write_table(
-            run.folder / "group_means.csv", point_table(list(test.means), list(test.means.values()), "group")
-        )
+        run.summary["group_test"] = {name: getattr(test, name) for name in _FIGURES} | {"counts": test.counts.to_dict()}
+        write_table(run.folder / "group_means.csv", point_table(list(test.means), list(test.means.values()), "group"))
         if len(test.pairs):
             write_table(run.folder / "group_pairs.csv", test.pairs)
 

@@ -117,9 +117,7 @@ def running(
         if adding:
             run.summary["posterior"]["files"] = list_files(folder)
         stale = earlier.get("posterior", {}).get("warnings", [])
-        run.summary["warnings"] = [
-            text for text in earlier.get("warnings", []) if text not in stale
-        ] + run.cautions
+        run.summary["warnings"] = [text for text in earlier.get("warnings", []) if text not in stale] + run.cautions
         run.summary["files"] = sorted({*list_files(folder), *kept, SUMMARY})
         text = json.dumps(_plain(run.summary), indent=2, ensure_ascii=False)
         (folder / SUMMARY).write_text(text + "\n", encoding="utf-8", errors="replace")
@@ -141,9 +139,7 @@ def _gathering_warnings(run: Run) -> Iterator[None]:
         warnings.showwarning = show
         for category in ours:
             warnings.simplefilter("always", category)
-        warnings.filterwarnings(
-            "ignore", "Glyph .* missing from font"
-        )  # the viewer's fonts set an SVG's text
+        warnings.filterwarnings("ignore", "Glyph .* missing from font")  # the viewer's fonts set an SVG's text
         yield
 
 
@@ -155,9 +151,7 @@ class _CompileNotice(event.Listener):
 
     def on_start(self, compiling: Any) -> None:
         function = compiling.data["dispatcher"].py_func
-        if not self.said and (function.__module__ or "").startswith(
-            ("bayes_contour.contour", "bayes_contour.copula")
-        ):
+        if not self.said and (function.__module__ or "").startswith(("bayes_contour.contour", "bayes_contour.copula")):
             self.said = True
             self.say("Compiling for this computer. This is done once, and later runs start quickly.")
 

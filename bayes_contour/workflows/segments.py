@@ -21,9 +21,7 @@ def segment_picture(path: Path, n_segments: int, options: Options) -> None:
     with running("segment", f"The segments of {name_of([path])}", [path], options) as run:
         pixels, _ = read_image(path)
         height, width = pixels.shape[:2]
-        run.tell(
-            f"Read a {'colour' if pixels.ndim == 3 else 'grey'} picture of {width:,} by {height:,} pixels."
-        )
+        run.tell(f"Read a {'colour' if pixels.ndim == 3 else 'grey'} picture of {width:,} by {height:,} pixels.")
         try:
             with run.busy("Segmenting"):
                 labels = segment(pixels, n_segments, random_state=options.seed, n_jobs=options.jobs)
@@ -40,9 +38,7 @@ def segment_picture(path: Path, n_segments: int, options: Options) -> None:
             write_mask(run.folder / name, labels == k)
 
         shares = ", ".join(f"{share:.1%}" for share in table["share"])
-        run.tell(
-            f"Found {count(len(table), 'segment')}, which cover {shares} of it. Their masks are in masks/."
-        )
+        run.tell(f"Found {count(len(table), 'segment')}, which cover {shares} of it. Their masks are in masks/.")
         if len(table) < n_segments:
             run.warn(f"The picture's colours gave only {len(table)} of the {n_segments} segments asked for.")
         if _blurs_colours(shown, labels):
@@ -86,9 +82,7 @@ def _describe(pixels: np.ndarray, labels: np.ndarray) -> tuple[pd.DataFrame, np.
     bins = labels.ravel() + 1
     areas = np.bincount(bins)[1:]
     means = [np.bincount(bins, pixels[..., channel].ravel())[1:] / areas for channel in range(3)]
-    colours = (
-        np.vstack([np.column_stack([*means, np.full(len(areas), 255)]), np.zeros(4)]).round().astype(np.uint8)
-    )
+    colours = np.vstack([np.column_stack([*means, np.full(len(areas), 255)]), np.zeros(4)]).round().astype(np.uint8)
     table = pd.DataFrame(
         {
             "segment": range(len(areas)),

@@ -25,9 +25,7 @@ def demo(options: Options) -> None:
 
     with running("demo", "A shape model of noisy box-bumps", [], options) as run:
         outlines = box_bumps(n=20, noise=0.15, random_state=options.seed)
-        run.tell(
-            f"Simulated {len(outlines)} noisy boxes, each with a bump at a different place along its top."
-        )
+        run.tell(f"Simulated {len(outlines)} noisy boxes, each with a bump at a different place along its top.")
         write_table(run.folder / "outlines.csv", point_table(outlines.names, outlines).drop(columns="point"))
         model = estimator_class("pcm")(closed=True, random_state=options.seed, n_jobs=options.jobs)
         _fit(
@@ -65,9 +63,7 @@ def fit(
         run.summary["reading"] = reading
 
         estimator = estimator_class(kind)
-        model = (estimator.paper if paper else estimator)(
-            **settings, random_state=options.seed, n_jobs=options.jobs
-        )
+        model = (estimator.paper if paper else estimator)(**settings, random_state=options.seed, n_jobs=options.jobs)
         try:
             _fit(
                 run,
@@ -120,18 +116,14 @@ def _describe(run: Run, model: Any, paper: bool) -> None:
     run.tell(f"Treated them as {shape}" + (f" ({other} overrides this)." if model.closed == "auto" else "."))
     shares = getattr(model, "explained_variance_ratio_", None)
     settled = "converged after" if model.converged_ else "stopped, not converged, after"
-    run.tell(
-        f"{kind}{' with the published settings' if paper else ''} {settled} {count(model.n_iter_, 'round')}."
-    )
+    run.tell(f"{kind}{' with the published settings' if paper else ''} {settled} {count(model.n_iter_, 'round')}.")
     if shares is None:
         run.tell(f"It has {count(model.n_components_, 'latent dimension')}.")
     else:
         first = ", ".join(f"{share:.1%}" for share in shares[:3]) + (", ..." if len(shares) > 3 else "")
         each = f" ({first})" if len(shares) > 1 else ""
         verb = "chose" if model.n_components == "auto" else "has"
-        run.tell(
-            f"It {verb} {count(model.n_components_, 'mode')}, with {shares.sum():.1%} of the variance{each}."
-        )
+        run.tell(f"It {verb} {count(model.n_components_, 'mode')}, with {shares.sum():.1%} of the variance{each}.")
     run.tell(
         f"What is left over has a standard deviation of {model.noise_sd_:.2%} of an outline's size. That is "
         "in-sample, so too low in a small study; --sample corrects it."
@@ -162,18 +154,13 @@ def _describe(run: Run, model: Any, paper: bool) -> None:
 def write_alignment(folder: Path, specimens: Sequence[Specimen], alignment: Any) -> list[str]:
     """Add these specimens to the tables of scores, correspondences and points, and return their notes."""
     names = alignment.names
-    notes = [
-        "; ".join(filter(None, (flags, one.note)))
-        for flags, one in zip(alignment.notes, specimens, strict=True)
-    ]
+    notes = ["; ".join(filter(None, (flags, one.note))) for flags, one in zip(alignment.notes, specimens, strict=True)]
     scores = {f"z{k + 1}": column for k, column in enumerate(alignment.scores.T)}
     rest = {"centroid_size": alignment.centroid_size, "misfit": alignment.misfit, "notes": notes}
     write_table(folder / "scores.csv", pd.DataFrame({"specimen": names, **scores, **rest}))
     for start in range(0, len(names), 1000):
         part = slice(start, start + 1000)
-        write_table(
-            folder / "correspondence.csv", correspondence_table(specimens[part], alignment.times[part])
-        )
+        write_table(folder / "correspondence.csv", correspondence_table(specimens[part], alignment.times[part]))
         write_table(folder / "points.csv", point_table(names[part], alignment.points[part].round(8)))
     write_tps(folder / "points.tps", names, alignment.points)
     return notes
@@ -181,9 +168,7 @@ def write_alignment(folder: Path, specimens: Sequence[Specimen], alignment: Any)
 
 def flagged_names(alignment: Any) -> dict[str, list[str]]:
     names = np.array(alignment.names, dtype=object)
-    return {
-        flag: list(names[getattr(alignment, flag)]) for flag in ("outlier", "ambiguous", "maybe_mirrored")
-    }
+    return {flag: list(names[getattr(alignment, flag)]) for flag in ("outlier", "ambiguous", "maybe_mirrored")}
 
 
 def warn_of_flags(run: Run, flagged: dict[str, list[str]], total: int) -> None:

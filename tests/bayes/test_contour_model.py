@@ -134,9 +134,7 @@ def test_nonlinear_contour_draws_from_the_grid():
     data, (x, phi, noise) = bc.distributions.ContourData(npcm), dense_parts(npcm)[0]
     mu, w = twin.long_curves(npcm._fit.curves)
     nodes = (mu + npcm._model.latent.grid[:, 1:] @ w.T) @ phi.T
-    draws = posed_draws(
-        add(bc.distributions.NonlinearContour, data, data.mean, data.modes), data, len(x) // 2
-    )
+    draws = posed_draws(add(bc.distributions.NonlinearContour, data, data.mean, data.modes), data, len(x) // 2)
     assert_gaussian(draws, nodes.mean(axis=0), np.cov(nodes.T) + noise)
 
 
@@ -151,8 +149,7 @@ def test_contour_regression_is_a_dense_gaussian(pcm):
     covariance = np.block(
         [
             [
-                (features[m] * sds**2 @ features[n]) * a @ np.kron(np.eye(2), curve) @ b.T
-                + (noise[n] if m == n else 0)
+                (features[m] * sds**2 @ features[n]) * a @ np.kron(np.eye(2), curve) @ b.T + (noise[n] if m == n else 0)
                 for n, b in enumerate(phi)
             ]
             for m, a in enumerate(phi)

@@ -5,6 +5,8 @@ import warnings
 import arviz as az
 import numpy as np
 import pymc as pm
+import pytensor
+import pytensor.tensor as pt
 import pytest
 import xarray as xr
 from scipy import stats
@@ -79,8 +81,10 @@ def test_loo_predictive_draws_and_netcdf(pcm, posterior, tmp_path):
 
 
 def test_short_chains_warn_and_repeat_exactly(pcm):
-    with pytest.warns(bc.ResultWarning, match="more draws"):
+    with pytest.warns(bc.ResultWarning) as caught:
         first = pcm.sample_posterior(10, chains=2, tune=100)
+    assert "more draws" in str(caught[0].message)
+    assert "box03" in first.attrs["warnings"]
     xr.testing.assert_equal(first["posterior"], sample(pcm, 10)["posterior"])
 
 
@@ -88,10 +92,7 @@ def test_npcm_on_shared_times_records_the_same_times(pcm, posterior):
     other = sample(bc.NPCM(1, n_basis=24).fit(BOXES, times_from=pcm), 60)
     assert other.attrs["times"] == posterior.attrs["times"]
     assert "modes" not in other["posterior"]
-    assert (
-        abs(np.corrcoef(other["posterior"]["scores"].mean(("chain", "draw"))[:, 0], np.arange(10))[0, 1])
-        > 0.99
-    )
+    assert abs(np.corrcoef(other["posterior"]["scores"].mean(("chain", "draw"))[:, 0], np.arange(10))[0, 1]) > 0.99
     assert np.isfinite(other["log_likelihood"]["outlines"]).all()
 
 
@@ -117,9 +118,6 @@ def test_too_many_components_are_refused():
 
 def test_pinned_scores_are_set_free_as_standard_normals(pcm):
     """With no data, the chart's prior and the mean and spread that are put back must give N(0, 1) scores."""
-    import pytensor
-    import pytensor.tensor as pt
-
     centre, arrays = prepare(pcm, np.ones((10, 1)))
     rng, offsets = np.random.default_rng(0), pt.dvector()
     scores, _, prior = latents(offsets, {name: pt.as_tensor(a) for name, a in arrays.items()})
@@ -127,15 +125,11 @@ def test_pinned_scores_are_set_free_as_standard_normals(pcm):
     moved, log_prior = chart(e := 30 * rng.normal(size=arrays["origin"].size))
     own, pinned = latents(e, arrays)[1], e @ arrays["directions"][:, arrays["stretch"] == 0]
     score_prior = log_prior + ((own**2 * arrays["own_precision"]).sum() + pinned @ pinned) / 2
-    np.testing.assert_allclose(
-        np.hstack([np.ones((10, 1)), centre.scores]).T @ (moved - centre.scores), 0, atol=1e-8
-    )
+    np.testing.assert_allclose(np.hstack([np.ones((10, 1)), centre.scores]).T @ (moved - centre.scores), 0, atol=1e-8)
     # The ratio of eight standard normals to a ninth is a multivariate Cauchy.
     cauchy = stats.multivariate_t(np.zeros(8), df=1)
     ratio = np.append(np.linalg.norm(moved - centre.scores) / np.sqrt(10), np.zeros(7))
-    assert score_prior + 4.5 * np.log(10) == pytest.approx(
-        cauchy.logpdf(ratio) - cauchy.logpdf(0 * ratio), abs=1e-5
-    )
+    assert score_prior + 4.5 * np.log(10) == pytest.approx(cauchy.logpdf(ratio) - cauchy.logpdf(0 * ratio), abs=1e-5)
 
     firsts = []
     for _ in range(2000):
@@ -165,6 +159,4 @@ def test_modes_are_matched_to_the_point_fits_order_and_signs():
     reference = np.linalg.qr(np.random.default_rng(0).normal(size=(40, 3)))[0].T.reshape(3, 20, 2)
     modes = reference * np.array([1.0, 3.0, 2.0])[:, None, None]
     mixed = np.tensordot(stats.ortho_group.rvs(3, random_state=0), modes, 1)
-    np.testing.assert_allclose(
-        np.tensordot(population.matched_axes(mixed, reference).T, mixed, 1), modes, atol=1e-9
-    )
+    np.testing.assert_allclose(np.tensordot(population.matched_axes(mixed, reference).T, mixed, 1), modes, atol=1e-9)

@@ -20,10 +20,7 @@ def test_pcm_finds_the_noise():
 
 def test_npcm_orders_the_limbs_and_finds_them_not_linear():
     summary = main("npcm")(draws=150)
-    assert (
-        abs(summary["mean"].filter(like="score").diff().dropna().map(lambda step: step > 0).mean() - 0.5)
-        == 0.5
-    )
+    assert abs(summary["mean"].filter(like="score").diff().dropna().map(lambda step: step > 0).mean() - 0.5) == 0.5
     assert summary["mean"]["radial_sd"] > 5 * summary["sd"]["radial_sd"]
 
 

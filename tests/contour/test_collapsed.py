@@ -10,9 +10,7 @@ from tests.contour.problems import problem, slope
 
 FEATURES = np.column_stack([np.ones(4), np.random.default_rng(1).normal(size=(4, 2))])
 NO_NORMALS = np.empty((2, 0))
-cases = pytest.mark.parametrize(
-    ("closed", "size"), [(True, 12), (True, 5), (True, 31), (False, 12), (False, 31)]
-)
+cases = pytest.mark.parametrize(("closed", "size"), [(True, 12), (True, 5), (True, 31), (False, 12), (False, 31)])
 
 
 def arguments(model, fit):
@@ -61,8 +59,6 @@ def test_curves_are_drawn_from_their_conditional_gaussian(closed):
     gain = prior @ design.T @ np.linalg.inv(design @ prior @ design.T + noise)
     mean = run(model, observed, arguments(model, fit))[-1].T.ravel()
     units = np.eye(len(mean)).reshape(len(mean), 2, -1)
-    root = np.array(
-        [run(model, observed, arguments(model, fit), unit)[-1].T.ravel() - mean for unit in units]
-    )
+    root = np.array([run(model, observed, arguments(model, fit), unit)[-1].T.ravel() - mean for unit in units])
     np.testing.assert_allclose(mean, gain @ x, atol=1e-9)
     np.testing.assert_allclose(root.T @ root, prior - gain @ design @ prior, atol=1e-9)

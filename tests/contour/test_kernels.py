@@ -60,9 +60,7 @@ def test_an_open_basis_can_draw_a_line_whose_ends_do_not_meet(name):
 def test_the_optimisers_gradient_matches_finite_differences(closed, latent, basis):
     model, observed, fit = problem(closed, latent, basis=basis)
     direction = np.random.default_rng(1).normal(size=len(pack(fit)))
-    expected = slope(
-        lambda x: value_and_gradient(model, observed, unpack(x, fit), 1)[0], pack(fit), direction
-    )
+    expected = slope(lambda x: value_and_gradient(model, observed, unpack(x, fit), 1)[0], pack(fit), direction)
     assert value_and_gradient(model, observed, fit, 1)[1] @ direction == pytest.approx(expected, rel=1e-6)
 
 
@@ -106,9 +104,7 @@ def test_laplaces_integral_over_warp_and_pose_matches_importance_sampling():
         fit.curves[..., 1:] / 5,
     )
     fit, curves = replace(fit, own=0 * fit.own, noise_sd=0.02), np.tile(fit.curves[..., 0], (4, 1, 1))
-    points = simulate.draw_points(
-        observed, True, curves, np.zeros((4, 5)), np.zeros((4, 4)), (0.02, 0.7), rng
-    )
+    points = simulate.draw_points(observed, True, curves, np.zeros((4, 5)), np.zeros((4, 4)), (0.02, 0.7), rng)
     observed = observed._replace(points=points).take(slice(1))
     fit = outline_fit.levenberg_marquardt(model, observed, fit.take(slice(1)), 50, 1e-9)
 

@@ -29,9 +29,7 @@ def test_the_generated_limb_keeps_its_length(models):
         scores = np.linspace(model.scores_.min(), model.scores_.max(), 15)[:, None]
         return max(abs(limb_length(outline) / 0.5 - 1) for outline in model.inverse_transform(scores))
 
-    assert [limb_length(xy) for xy in bc.datasets.swinging_limb(3, 0, n_points=400)] == pytest.approx(
-        [0.5] * 3, 0.02
-    )
+    assert [limb_length(xy) for xy in bc.datasets.swinging_limb(3, 0, n_points=400)] == pytest.approx([0.5] * 3, 0.02)
     assert worst(models[1]) < 0.1 < worst(models[0])
 
 

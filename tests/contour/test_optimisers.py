@@ -48,9 +48,7 @@ def test_each_step_is_the_papers(kind, monkeypatch):
         mu, w = twin.long_curves(fit.curves)
         assert fit.noise_sd**2 == pytest.approx(plain.variance, rel=1e-6)
         np.testing.assert_allclose(np.column_stack([mu, w]), np.column_stack([plain.mu, plain.w]), atol=1e-5)
-    moved = [
-        twin.posed(p, own[-3], own[-2:]).T.ravel() for p, own in zip(observed.points, fit.own, strict=True)
-    ]
+    moved = [twin.posed(p, own[-3], own[-2:]).T.ravel() for p, own in zip(observed.points, fit.own, strict=True)]
     np.testing.assert_allclose(moved, plain.x, atol=1e-6)
 
     monkeypatch.setattr(ecm, "LM_STEPS", 50)

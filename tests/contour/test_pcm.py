@@ -85,9 +85,7 @@ def test_modes_are_orthogonal_ordered_and_generate_the_outlines(fitted):
     assert abs(flat[0] @ flat[1]) < 1e-9
     assert 1 > fitted.explained_variance_ratio_.sum() > fitted.explained_variance_ratio_[0] > 0.5
     assert np.std(fitted.inverse_transform(fitted.scores_) - fitted.alignment_.points) < 0.03
-    assert np.std(fitted.sample(2000, random_state=0), axis=0) == pytest.approx(
-        np.hypot(*fitted.modes_), rel=0.1
-    )
+    assert np.std(fitted.sample(2000, random_state=0), axis=0) == pytest.approx(np.hypot(*fitted.modes_), rel=0.1)
 
 
 def test_fitted_curves_lie_on_the_input(fitted):
@@ -106,9 +104,7 @@ def test_new_outlines_are_fitted_without_changing_the_model(fitted):
 
 
 def test_the_result_does_not_depend_on_the_workers(fitted):
-    np.testing.assert_array_equal(
-        clone(fitted).set_params(n_jobs=1).fit(fitted.outlines_).scores_, fitted.scores_
-    )
+    np.testing.assert_array_equal(clone(fitted).set_params(n_jobs=1).fit(fitted.outlines_).scores_, fitted.scores_)
 
 
 def test_a_dask_cluster_gives_the_same_numbers(fitted):

@@ -53,16 +53,12 @@ def test_mirror_matches_left_and_right_and_is_suggested_without_it():
 
 def test_an_outline_that_fits_two_ways_is_flagged():
     angle = np.linspace(0, 2 * np.pi, 100, endpoint=False)
-    ellipses = [
-        np.column_stack([length * np.cos(angle), np.sin(angle)]) for length in np.linspace(1.5, 2.5, 6)
-    ]
+    ellipses = [np.column_stack([length * np.cos(angle), np.sin(angle)]) for length in np.linspace(1.5, 2.5, 6)]
     assert bc.PCM(1).fit(ellipses).alignment_.ambiguous.all()
     assert not bc.PCM(1).fit(bc.datasets.box_bumps()).alignment_.ambiguous.any()
 
 
 def test_times_find_the_top_of_every_bump():
     outlines = bc.datasets.box_bumps(n_points=400)
-    tops = np.array(
-        [t[xy[:, 1].argmax()] for t, xy in zip(bc.PCM(1).fit(outlines).times_, outlines, strict=True)]
-    )
+    tops = np.array([t[xy[:, 1].argmax()] for t, xy in zip(bc.PCM(1).fit(outlines).times_, outlines, strict=True)])
     assert np.ptp(np.unwrap(tops, period=1)) < 0.01  # by arc length it is 0.16

@@ -10,9 +10,7 @@ def bspline(size, closed):
     knots = np.arange(-3, spans + 4) / spans
 
     def basis(t):
-        values = interpolate.BSpline.design_matrix(
-            t % 1 if closed else t, knots, 3, extrapolate=True
-        ).toarray()
+        values = interpolate.BSpline.design_matrix(t % 1 if closed else t, knots, 3, extrapolate=True).toarray()
         if closed:
             values[:, :3] += values[:, size:]
         return values[:, :size]
@@ -78,9 +76,7 @@ class ECM:
         self.gamma, self.beta, self.variance = gamma, beta, fit.noise_sd**2
         self.mu, self.w = long_curves(fit.curves)
         self.warps = fit.own[:, :-3].copy()
-        self.x = [
-            posed(p, own[-3], own[-2:]).T.ravel() for p, own in zip(observed.points, fit.own, strict=True)
-        ]
+        self.x = [posed(p, own[-3], own[-2:]).T.ravel() for p, own in zip(observed.points, fit.own, strict=True)]
         self.phi = [self.design(n, values) for n, values in enumerate(self.warps)]
 
     def design(self, n, values):

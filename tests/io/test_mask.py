@@ -70,11 +70,7 @@ def test_a_soft_edge_is_traced_more_closely(trace, name, tolerance, light):
 
 
 def test_a_blurred_and_noisy_mask_is_still_a_mask(trace):
-    grey = (
-        40
-        + 170 * ndimage.gaussian_filter(DISC * 1.0, 1.5)
-        + np.random.default_rng(0).normal(0, 6, DISC.shape)
-    )
+    grey = 40 + 170 * ndimage.gaussian_filter(DISC * 1.0, 1.5) + np.random.default_rng(0).normal(0, 6, DISC.shape)
     assert np.abs(radial_error(trace(grey.astype(np.uint8))[0])).max() < 0.6
 
 

@@ -14,9 +14,7 @@ TRIANGLE = np.array([[0, 0], [4, 0], [0, 3]])
 def box(points):
     along = np.linspace(0, 60, points, endpoint=False)
     corners = [0, 20, 30, 50, 60]
-    return np.column_stack(
-        [np.interp(along, corners, side) for side in ([0, 20, 20, 0, 0], [0, 0, 10, 10, 0])]
-    )
+    return np.column_stack([np.interp(along, corners, side) for side in ([0, 20, 20, 0, 0], [0, 0, 10, 10, 0])])
 
 
 def test_lists_stacks_and_opencv_contours_give_the_same_outlines():

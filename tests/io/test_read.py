@@ -43,9 +43,7 @@ def test_bad_specimens_of_every_file_are_listed_together(tmp_path):
 
 
 def test_labels_and_notes_beside_the_outlines_are_passed_over(tmp_path):
-    fill(
-        tmp_path, {"a.txt": TRIANGLE, "labels.csv": "specimen,kind\na,b\n", "README.txt": "Traced in 2020.\n"}
-    )
+    fill(tmp_path, {"a.txt": TRIANGLE, "labels.csv": "specimen,kind\na,b\n", "README.txt": "Traced in 2020.\n"})
     with pytest.warns(ResultWarning, match=r"(?s)labels\.csv.*README"):
         assert read_outlines(tmp_path).names == ["a"]
 

@@ -11,9 +11,7 @@ from bayes_contour import InputError
 from bayes_contour.io.model_file import read_model, write_model
 from bayes_contour.io.results import list_files, replacing
 
-ARRAYS = xr.Dataset(
-    {"mean": ("point", np.linspace(1, 2, 500)), "names": ("specimen", ["é", ""]), "noise": 0.5}
-)
+ARRAYS = xr.Dataset({"mean": ("point", np.linspace(1, 2, 500)), "names": ("specimen", ["é", ""]), "noise": 0.5})
 
 
 def test_a_model_reads_back(tmp_path):

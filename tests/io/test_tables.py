@@ -13,9 +13,7 @@ from bayes_contour.io.write import write_table
 
 NAMES = ["007", "Müller leaf", "NA"]
 ANGLE = np.linspace(0, 2 * np.pi, 24, endpoint=False)
-SHAPES = np.array(
-    [np.column_stack([k * 40 * np.cos(ANGLE), 25 * np.sin(ANGLE) + k]) for k in (1, 2, 3)]
-).round(2)
+SHAPES = np.array([np.column_stack([k * 40 * np.cos(ANGLE), 25 * np.sin(ANGLE) + k]) for k in (1, 2, 3)]).round(2)
 LONG = "specimen,x,y\n" + "".join(f"{n},{x},{y}\n" for n, s in zip(NAMES, SHAPES, strict=True) for x, y in s)
 LABELS = "site,specimen,kind\nn,007,big\ns,Müller leaf,small\ns,NA,big\n"
 MEASURED = "id,height,weight\na,1.5,60.25\nb,1.75,\nc,1.6,70\nd,1.9,81.5\n"

@@ -80,8 +80,7 @@ def test_a_browser_shows_it_whole_on_a_phone_and_a_desktop(out, tmp_path):
     flags = [
         *["--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-sync"],
         *["--disable-background-networking", "--disable-component-update", "--allow-file-access-from-files"],
-        *["--no-sandbox"]
-        * (hasattr(os, "geteuid") and os.geteuid() == 0),  # it will not start as root otherwise
+        *["--no-sandbox"] * (hasattr(os, "geteuid") and os.geteuid() == 0),  # it will not start as root otherwise
         f"--user-data-dir={tmp_path / 'profile'}",
     ]
     line = [browser, *flags, "--dump-dom", (tmp_path / "probe.html").as_uri()]

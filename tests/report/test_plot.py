@@ -92,8 +92,7 @@ def test_outlines_are_drawn_at_their_scores_in_their_groups_colour(pcm):
     ax = bc.plot.scores(pcm, groups=by_name, components=(1, 0))
     np.testing.assert_array_equal(ax.collections[0].get_offsets(), pcm.scores_[:, ::-1])
     key = {
-        text.get_text(): line.get_color()
-        for text, line in zip(ax.legend_.texts, ax.legend_.get_lines(), strict=True)
+        text.get_text(): line.get_color() for text, line in zip(ax.legend_.texts, ax.legend_.get_lines(), strict=True)
     }
     np.testing.assert_array_equal(ax.collections[0].get_edgecolors(), [key[side] for side in SIDES])
     with pytest.raises(bc.InputError, match="2 components"):
@@ -135,9 +134,7 @@ def test_score_intervals_hold_the_stated_probability(pcm, posterior):
 
 def test_the_least_certain_correspondences_come_first(pcm, posterior):
     ax = bc.plot.correspondence_intervals(pcm, posterior, most=2)
-    assert [text.get_text() for text in ax.texts] == [
-        f"box0{n - 1}\n{2 * Z90 * n / 1000:.1%}" for n in (8, 7)
-    ]
+    assert [text.get_text() for text in ax.texts] == [f"box0{n - 1}\n{2 * Z90 * n / 1000:.1%}" for n in (8, 7)]
     first, second = (dots.get_offsets() - dots.get_offsets().mean(axis=0) for dots in ax.collections[1::2])
     assert np.abs(first - second).max() < 0.15  # on like features, though the two boxes run opposite ways
 

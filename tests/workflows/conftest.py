@@ -44,9 +44,7 @@ def leaves():
 @pytest.fixture(scope="session")
 def write_outlines():
     def write(path, outlines):
-        tables = [
-            pd.DataFrame({"specimen": name, "x": p[:, 0], "y": p[:, 1]}) for name, p in outlines.items()
-        ]
+        tables = [pd.DataFrame({"specimen": name, "x": p[:, 0], "y": p[:, 1]}) for name, p in outlines.items()]
         pd.concat(tables).to_csv(path, index=False)
 
     return write

@@ -115,9 +115,7 @@ def test_groups_are_tested_and_unmatched_names_listed(command, study, leaves):
 
 def test_a_test_of_size_is_not_quoted_for_rescaled_outlines(command, study, leaves, write_outlines):
     assert "Log centroid size accounts" in command(f"fit '{study}/leaves.csv' -o out --no-report").out
-    areas = {
-        name: abs(p[:, 0] @ np.roll(p[:, 1], 1) - p[:, 1] @ np.roll(p[:, 0], 1)) for name, p in leaves.items()
-    }
+    areas = {name: abs(p[:, 0] @ np.roll(p[:, 1], 1) - p[:, 1] @ np.roll(p[:, 0], 1)) for name, p in leaves.items()}
     write_outlines("unit.csv", {name: points / areas[name] ** 0.5 for name, points in leaves.items()})
     result = command("fit unit.csv -o out --no-report")
     assert "scaled to a common size" in result.out and "Log centroid size accounts" not in result.out
