@@ -62,7 +62,5 @@ if __name__ == "__main__":
     header = ["Table, components", "Log-likelihood", "Index", "Target", "Seeds that do as well"]
     print_table([*header, "Gaussian mixture's index", "BIC's choice"], clusters())
     weights = bc.GMCM(3).fit(labelled_tables()["skewed"][0]).weights_
-    print(
-        f"\nThe weights of skewed are within {np.abs(weights - skewed_truth()[0]).max():.3f} (target: 0.02)."
-    )
+    print(f"\nThe weights of skewed are within {np.abs(weights - skewed_truth()[0]).max():.3f} (target: 0.02).")
     print_table(["True correlation", "One component chosen", "Estimate, mean ± sd", "Within 0.07"], ties())

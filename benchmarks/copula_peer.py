@@ -20,6 +20,4 @@ np.random.seed(0)  # noqa: NPY002  (copulae takes its start from the global gene
 start = time.process_time()
 fit = GaussianMixtureCopula(int(sys.argv[2]), 2).fit(rows, method="pem").params
 seconds = time.process_time() - start
-print(
-    json.dumps({"seconds": seconds, "mixture": [part.tolist() for part in (fit.prob, fit.means, fit.covs)]})
-)
+print(json.dumps({"seconds": seconds, "mixture": [part.tolist() for part in (fit.prob, fit.means, fit.covs)]}))

@@ -61,9 +61,7 @@ def held_out():
     for name, (rows, classes) in (tables | labelled_tables()).items():
         rows = rows[:, :4]  # statsmodels has the Archimedean densities up to four columns
         folds = KFold(5, shuffle=True, random_state=0).split(rows)
-        ours, *others = np.hstack(
-            [one_fold(rows[train], rows[test], len(set(classes))) for train, test in folds]
-        )
+        ours, *others = np.hstack([one_fold(rows[train], rows[test], len(set(classes))) for train, test in folds])
         gaps = [f"{(other - ours).mean():+.2f} ± {stats.sem(other - ours):.2f}" for other in others]
         yield name, f"{ours.mean():.2f}", *gaps
 
@@ -105,9 +103,7 @@ def race(points, starts):
 def painted(skewed, rng):
     """Three regions whose colours are Gaussian peaks, as they are or through a steep tone curve."""
     means = np.array([[0, 0, 0], [3, 1, 0], [1, 3, 3]])
-    z, regions = gaussian_peaks(
-        10_000, [0.5, 0.3, 0.2], means, np.tile(0.6 + 0.4 * np.eye(3), (3, 1, 1)), rng
-    )
+    z, regions = gaussian_peaks(10_000, [0.5, 0.3, 0.2], means, np.tile(0.6 + 0.4 * np.eye(3), (3, 1, 1)), rng)
     z = (z - z.min()) / np.ptp(z)
     return (255 * z ** (3 if skewed else 1)).round().astype(np.uint8).reshape(100, 100, 3), regions
 
@@ -133,11 +129,7 @@ def segmentation():
 if __name__ == "__main__":
     warnings.simplefilter("ignore", bc.ResultWarning)
     print("Held-out log-density per row: the GMCM's, then each rival's less it, ± the standard error")
-    print_table(
-        ["Table", "GMCM", "Gaussian mixture", "Gaussian copula", "Clayton", "Gumbel", "Frank"], held_out()
-    )
+    print_table(["Table", "GMCM", "Gaussian mixture", "Gaussian copula", "Clayton", "Gumbel", "Frank"], held_out())
     with parallel.single_threaded_blas():
-        print_table(
-            ["Table", "Start", "At the start", "Copula EM", "Gradient", "EM runs that fell"], optimisers()
-        )
+        print_table(["Table", "Start", "At the start", "Copula EM", "Gradient", "EM runs that fell"], optimisers())
     print_table(["Picture", "Measure", "`segment`", "Gaussian mixture"], segmentation())

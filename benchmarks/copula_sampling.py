@@ -56,9 +56,7 @@ def refitted(rows, i, k):
 
 def loo_against_refitting():
     covariances = np.array([[[1, r], [r, 1]] for r in (0.8, -0.6)])
-    rows, _ = skewed_peaks(
-        ROWS, [0.6, 0.4], np.array([[0, 0], [3, 3]]), covariances, np.random.default_rng(0)
-    )
+    rows, _ = skewed_peaks(ROWS, [0.6, 0.4], np.array([[0, 0], [3, 3]]), covariances, np.random.default_rng(0))
     for k in (1, 2):
         loo = az.loo(bc.GMCM(k).fit(rows).sample_posterior(chains=2), pointwise=True)
         exact, estimates = np.array([refitted(rows, i, k) for i in range(ROWS)]), loo.elpd_i.to_numpy()
@@ -74,9 +72,7 @@ def loo_against_refitting():
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore", UserWarning)  # what they warn of is in the tables
-    print(
-        "Two chains of 1,000 draws. Targets on skewed: R-hat 1.02, 200 effective draws, no divergence, 120 s"
-    )
+    print("Two chains of 1,000 draws. Targets on skewed: R-hat 1.02, 200 effective draws, no divergence, 120 s")
     header = [
         "Table, rows, components",
         "Worst R-hat",

@@ -5,45 +5,22 @@ python benchmarks/copula_speed.py
 
 import json
 import os
-import resource
 import subprocess
 import sys
 import warnings
-from concurrent.futures import ProcessPoolExecutor
-from multiprocessing import get_context
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
-from common import print_table, timed
+from common import apart, least_cpu, peak_gigabytes, print_table, timed
 from copula_tables import FOLDER, gaussian_peaks, labelled_tables, skewed_truth
 from PIL import Image
 from scipy.stats import rankdata
 from sklearn.mixture import GaussianMixture
-from threadpoolctl import threadpool_limits
 
 import bayes_contour as bc
 from bayes_contour.copula.density import Points, value_and_gradient
 from bayes_contour.copula.mixture import Mixture
-
-
-def least_cpu(work, repeats):
-    """The least CPU time of several runs on one thread, after one to load the kernels."""
-    with threadpool_limits(1):
-        work()
-        return min(timed(work)[1] for _ in range(repeats))
-
-
-def apart(function, *arguments):
-    """Run in a new process, so that the peak memory is the function's own."""
-    with ProcessPoolExecutor(1, get_context("spawn")) as pool:
-        return pool.submit(function, *arguments).result()
-
-
-def peak_gigabytes():
-    return (
-        resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e9
-    )
 
 
 def gradient():
@@ -117,16 +94,12 @@ def segment_shuttle(with_copula):
             bc.segment(image[::80, ::80], 2, n_init=1)
         _, cpu, wall = timed(lambda: bc.segment(image, 10))
     else:
-        _, cpu, wall = timed(
-            lambda: GaussianMixture(10, random_state=0).fit_predict(image.reshape(-1, 3) * 1.0)
-        )
+        _, cpu, wall = timed(lambda: GaussianMixture(10, random_state=0).fit_predict(image.reshape(-1, 3) * 1.0))
     return cpu, wall, peak_gigabytes()
 
 
 def segmentation():
-    (cpu, wall, memory), (peer_cpu, peer_wall, peer_memory) = (
-        apart(segment_shuttle, x) for x in (True, False)
-    )
+    (cpu, wall, memory), (peer_cpu, peer_wall, peer_memory) = (apart(segment_shuttle, x) for x in (True, False))
     return (
         "`segment`, 5.8 megapixels, 10 segments, 20 restarts",
         f"{wall:.0f} s ({cpu:.0f} s CPU), {memory:.2f} GB",
@@ -144,9 +117,7 @@ def first_fit():
     )
     with TemporaryDirectory() as cache:
         environment = os.environ | {"NUMBA_CACHE_DIR": cache}
-        cold, warm = (
-            float(subprocess.check_output([sys.executable, "-c", script], env=environment)) for _ in "12"
-        )
+        cold, warm = (float(subprocess.check_output([sys.executable, "-c", script], env=environment)) for _ in "12")
     return (
         "The very first fit, which compiles",
         f"{cold:.1f} s",

@@ -3,7 +3,8 @@
     python models/gmcm.py
 
 The table is simulated: a log-normal column and a Weibull one, joined by two clusters. Put your own rows in
-its place, and your own marginals in `build`.
+its place, and your own marginals in `build`. If the clusters leave a gap in some column, this posterior is
+stiff and NUTS may diverge; `GMCM.sample_posterior` is built for that case.
 """
 
 import arviz as az
@@ -16,9 +17,9 @@ import bayes_contour as bc
 
 TRUTH = {
     "weights": [0.65, 0.35],
-    "shift": [3.0, 1.5],
+    "shift": [1.8, -1.5],
     "spread": [0.8, 1.2],
-    "correlation": [0.6, -0.5],
+    "correlation": [0.7, 0.4],
     "log_median": 1.0,
     "log_sd": 0.5,
     "shape": 1.5,
@@ -52,9 +53,9 @@ def build(rows):
 
         weights = pm.Dirichlet("weights", [2.0, 2.0], dims="component")
         # The second cluster lies higher in the first column, so the two cannot swap names.
-        shift = pt.stack([pm.HalfNormal("first_shift", 4), pm.Normal("second_shift", 0, 4)])
+        shift = pt.stack([pm.HalfNormal("first_shift", 2), pm.Normal("second_shift", 0, 2)])
         pm.Deterministic("shift", shift, dims="column")
-        spread = pm.LogNormal("spread", 0, 0.5, dims="column")
+        spread = pm.LogNormal("spread", 0, 0.3, dims="column")
         correlation = pm.Uniform("correlation", -1, 1, dims="component")
         copula = bc.distributions.GaussianMixtureCopula.dist(weights, *mixture(shift, spread, correlation))
         pm.Potential("copula", pm.logp(copula, u))

@@ -71,9 +71,7 @@ def analyse(p_values, resamples=200, seed=0):
 
     def fit(genes, start):
         pm.set_data({"u": ranks(genes)}, model=model)
-        result = minimize(
-            lambda x: objective(*x), start, jac=True, method="L-BFGS-B", options={"ftol": 1e-11}
-        )
+        result = minimize(lambda x: objective(*x), start, jac=True, method="L-BFGS-B", options={"ftol": 1e-11})
         if not result.success:
             raise RuntimeError(f"The fit did not converge: {result.message}")
         *parameters, local_rate = report(*result.x)

@@ -83,9 +83,7 @@ class GaussianMixtureCopula(UnitContinuous):
         weights, means, covariances = without_batch(weights, means, covariances)
         inside = (value > 0) & (value < 1)
         u = pt.switch(inside, value, 0.5).reshape((-1, value.shape[-1]))
-        logp = copula_log_density(u, weights, means, covariances).reshape(
-            value.shape[:-1], ndim=value.ndim - 1
-        )
+        logp = copula_log_density(u, weights, means, covariances).reshape(value.shape[:-1], ndim=value.ndim - 1)
         return check_parameters(
             pt.switch(inside.all(axis=-1), logp, -np.inf),
             weights > 0,

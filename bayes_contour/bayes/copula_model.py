@@ -33,9 +33,7 @@ def _tied_logp(cells: Cells) -> Any:
     offsets = np.take_along_axis(points.levels, points.index, axis=1).T - cells.centres[rows]
 
     def logp(value: Any, *mixture: Any) -> Any:
-        return copula_log_density(value[rows] + offsets, *without_batch(*mixture), starts=points.starts)[
-            which
-        ]
+        return copula_log_density(value[rows] + offsets, *without_batch(*mixture), starts=points.starts)[which]
 
     return logp
 
@@ -49,9 +47,7 @@ def _starting_at(start: np.ndarray, name: str, dims: tuple[str, ...], family: An
         logp=lambda value: pm.logp(example, value),
         support_point=lambda *_: pt.as_tensor(start),
         signature="->" + ["()", "(a)", "(a,b)"][example.owner.op.ndim_supp],
-        default_transform={pm.Dirichlet: simplex, pm.Wishart: CholeskyCovTransform(start.shape[-1])}.get(
-            family
-        ),
+        default_transform={pm.Dirichlet: simplex, pm.Wishart: CholeskyCovTransform(start.shape[-1])}.get(family),
         dims=dims,
     )
 
@@ -78,9 +74,7 @@ def copula_model(gmcm: "GMCM") -> pm.Model:
         precisions = _starting_at(
             np.linalg.inv(start.covariances), "precisions", matrix, pm.Wishart, degrees, np.eye(d)
         )
-        if (
-            not gmcm.prior
-        ):  # with d + 1 degrees of freedom, the Wishart density is flat but for its trace term
+        if not gmcm.prior:  # with d + 1 degrees of freedom, the Wishart density is flat but for its trace term
             pm.Potential("flat_precisions", 0.5 * pt.diagonal(precisions, axis1=1, axis2=2).sum())
         covariances = pt.linalg.inv(precisions)
 

@@ -61,9 +61,7 @@ class MixtureQuantile(Op):
         heights = weights * pt.exp(-0.5 * t**2) / (sds * math.sqrt(2 * math.pi))
         d_u = cotangents[0] / heights.sum(axis=1)
         sign = pt.switch(inputs[0] <= 0.5, 1.0, -1.0)[:, None]
-        excess = sign * (
-            0.5 * pt.erfc(-sign * t / math.sqrt(2)) - pt.minimum(inputs[0], 1 - inputs[0])[:, None]
-        )
+        excess = sign * (0.5 * pt.erfc(-sign * t / math.sqrt(2)) - pt.minimum(inputs[0], 1 - inputs[0])[:, None])
         d_margin = pt.stack([-d_u @ excess, d_u @ heights, d_u @ (heights * t)])
         return [d_u, DisconnectedType()(), d_margin]
 

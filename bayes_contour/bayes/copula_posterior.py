@@ -87,10 +87,12 @@ class RankLogPosterior(Op):
 
 @lru_cache(maxsize=4)
 def _compiled(size: int, kinds: tuple[tuple[str, int, str], ...]) -> Any:
-    """The PyMC model for any table with `size` parameters; `with_data` supplies the table."""
+    """The PyMC model for any table with at most `size` parameters; `with_data` supplies the table."""
     with pm.Model() as model:
         data = [pm.Data(name, np.zeros((2,) * ndim, dtype)) for name, ndim, dtype in kinds]
-        pm.Potential("log_posterior", RankLogPosterior()(pm.Flat("offsets", shape=size), *data)[0])
+        offsets, used = pm.Flat("offsets", shape=size), data[0].shape[0]
+        spare = -0.5 * (offsets[used:] ** 2).sum()
+        pm.Potential("log_posterior", RankLogPosterior()(offsets[:used], *data)[0] + spare)
     return nuts.compile_model(model, {"offsets": 0.3 * (-1.0) ** np.arange(size)})
 
 
@@ -124,7 +126,9 @@ def draw_parameters(
     with parallel.single_threaded_blas():
         origin, axes = _laplace(model)
     data = dict(zip(("origin", "axes", *Layout._fields), (origin, axes, *model.layout), strict=True))
-    compiled = _compiled(len(origin), tuple((name, a.ndim, a.dtype.name) for name, a in data.items()))
+    # Like tables differ a little in their ties. A few spare standard normals let them share one compilation.
+    size = len(origin) + (-len(origin) % 64 if len(model.layout.ties) else 0)
+    compiled = _compiled(size, tuple((name, a.ndim, a.dtype.name) for name, a in data.items()))
     trace = nuts.run_nuts(
         compiled.with_data(**data),
         draws=draws,
@@ -193,9 +197,7 @@ def sample_copula(gmcm: "GMCM", draws: int, tune: int, chains: int, random_seed:
     }
     labels = coordinates(gmcm) | {"chain": np.arange(chains), "draw": np.arange(draws)}
     datasets = {name: xr.Dataset(group) for name, group in groups.items()}
-    datasets = {
-        name: d.assign_coords({dim: labels[str(dim)] for dim in d.dims}) for name, d in datasets.items()
-    }
+    datasets = {name: d.assign_coords({dim: labels[str(dim)] for dim in d.dims}) for name, d in datasets.items()}
     posterior = xr.DataTree.from_dict(datasets | {"sample_stats": statistics})
     nuts.warn_of_poor_sampling(
         posterior,

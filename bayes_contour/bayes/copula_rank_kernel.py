@@ -171,9 +171,7 @@ def log_posterior(
             z[j, i] += knots[b] + way[j, i] * (knots[b + 1] - knots[b])
 
     logpdf, shares = mixture_logpdf(z, weights, means, covariances)
-    d_z, on_weights, on_means, on_covariances = mixture_pullback(
-        z, shares, np.ones(n), weights, means, covariances
-    )
+    d_z, on_weights, on_means, on_covariances = mixture_pullback(z, shares, np.ones(n), weights, means, covariances)
     for i in range(n):
         value += logpdf[i]
 

@@ -109,9 +109,7 @@ class RankModel:
         _, z, shares, mass = evaluate(self.points, mixture)
         self.probabilities = self._shares(shares, mass)
         before = np.cumsum(self.points.counts) - self.points.counts
-        targets = before[self.which] + self.points.counts[self.which] * rng.uniform(
-            0.001, 0.999, len(self.which)
-        )
+        targets = before[self.which] + self.points.counts[self.which] * rng.uniform(0.001, 0.999, len(self.which))
         return self.probabilities, z[:, np.searchsorted(np.cumsum(mass), targets)]
 
     def _pack(self, mixture: Mixture, z: np.ndarray) -> np.ndarray:
@@ -131,9 +129,7 @@ class RankModel:
         latents[between] = logit(np.clip(way / layout.widths[between], 0.02, 0.98))
         units = np.exp(np.einsum("jsk,kj->js", layout.ends, np.log(mixture.sds)))[j[~between], side[~between]]
         latents[~between] = np.log(np.expm1(np.clip(np.abs(offsets[~between]) / units, 0.02, 30)))
-        return np.concatenate(
-            [np.log(mixture.weights[:-1] / mixture.weights[-1]), own.ravel(), *spacings, latents]
-        )
+        return np.concatenate([np.log(mixture.weights[:-1] / mixture.weights[-1]), own.ravel(), *spacings, latents])
 
     def mixture_and_marginals(self, theta: np.ndarray) -> tuple[Mixture, list[tuple[np.ndarray, np.ndarray]]]:
         """A draw's mixture, and for each column a broken line from rank / (n + 1) to the true probability."""

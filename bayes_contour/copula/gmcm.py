@@ -104,9 +104,7 @@ class GMCM(DensityMixin, BaseEstimator):
     def fit(self, X: Any, y: Any = None) -> Self:
         """Fit to an array or DataFrame of shape (rows, columns)."""
         automatic = isinstance(self.n_components, str) and self.n_components == "auto"
-        components = (
-            1 if automatic else checked_count("n_components", self.n_components, validation.MOST_COMPONENTS)
-        )
+        components = 1 if automatic else checked_count("n_components", self.n_components, validation.MOST_COMPONENTS)
         if self.method not in ("map", "em"):
             raise InputError(f"method must be 'map' or 'em', not {self.method!r}.")
         if self.prior not in (True, False):
@@ -195,9 +193,7 @@ class GMCM(DensityMixin, BaseEstimator):
         check_is_fitted(self)
         rows, _ = validation.as_rows(X, self.columns_ if self._named else None)
         if rows.shape[1] != self.n_features_in_:
-            raise InputError(
-                f"The table has {rows.shape[1]} columns, but the model has {self.n_features_in_}."
-            )
+            raise InputError(f"The table has {rows.shape[1]} columns, but the model has {self.n_features_in_}.")
         return rows
 
     def predict_proba(self, X: Any) -> np.ndarray:

@@ -92,9 +92,7 @@ def check_marginals(marginals: Any, rows: np.ndarray, columns: list[str]) -> Non
     if marginals is None:
         return
     if not isinstance(marginals, list | tuple) or len(marginals) != len(columns):
-        raise InputError(
-            f"marginals must be None or a list with one entry for each of {len(columns)} columns."
-        )
+        raise InputError(f"marginals must be None or a list with one entry for each of {len(columns)} columns.")
     for marginal, values, name in zip(marginals, rows.T, columns, strict=True):
         if marginal is None:
             continue
@@ -118,8 +116,7 @@ def describe(marginal: Any, column: str) -> dict[str, Any] | None:
     name = str(getattr(family, "name", ""))
     if not isinstance(family, stats.rv_continuous) or type(getattr(stats, name, None)) is not type(family):
         raise InputError(
-            f"The marginal of column {column!r} cannot be saved: only frozen distributions of "
-            "scipy.stats can."
+            f"The marginal of column {column!r} cannot be saved: only frozen distributions of scipy.stats can."
         )
     keywords = {key: float(value) for key, value in marginal.kwds.items()}
     return {"name": name, "args": [float(value) for value in marginal.args], "kwds": keywords}

@@ -42,9 +42,7 @@ def _visible_pixels(image: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
     if not len(pixels):
         raise InputError("The image has no pixels that are not fully transparent.")
     if not np.isfinite(pixels).all():
-        raise InputError(
-            "The image has pixels that are NaN or infinite. Make them transparent, or fill them."
-        )
+        raise InputError("The image has pixels that are NaN or infinite. Make them transparent, or fill them.")
     return pixels, visible
 
 

@@ -17,9 +17,7 @@ if TYPE_CHECKING:
 
 def save(model: "GMCM", path: str | PathLike[str]) -> None:
     weights, means, covariances = model._mixture
-    options = {
-        key: v.item() if isinstance(v, np.generic) else v for key, v in model.get_params(False).items()
-    }
+    options = {key: v.item() if isinstance(v, np.generic) else v for key, v in model.get_params(False).items()}
     if not isinstance(model.random_state, Integral):
         options["random_state"] = None
     if model.marginals is not None:

@@ -36,9 +36,7 @@ def as_rows(table: Any, wanted: list[str] | None = None) -> tuple[np.ndarray, li
                 table = table[wanted]
             names = list(table.columns)
             if table.columns.has_duplicates:
-                raise InputError(
-                    f"Two columns are both named {table.columns[table.columns.duplicated()][0]!r}."
-                )
+                raise InputError(f"Two columns are both named {table.columns[table.columns.duplicated()][0]!r}.")
         for name, column in table.infer_objects().items():
             if column.dtype.kind not in "biuf" and column.notna().any():
                 raise InputError(f"Column {name!r} is not numeric. Leave it out, or convert it.")
@@ -63,9 +61,7 @@ def check_size(rows: int, columns: int, components: int) -> None:
     if columns < 2:
         raise InputError("A copula describes how columns depend on each other, so it needs at least two.")
     if columns > MOST_COLUMNS:
-        raise InputError(
-            f"The table has {columns} columns; the limit is {MOST_COLUMNS}. Choose or reduce them."
-        )
+        raise InputError(f"The table has {columns} columns; the limit is {MOST_COLUMNS}. Choose or reduce them.")
     if rows * (columns + components) > MOST_CELLS:
         raise InputError(
             f"Rows times (columns + components) is {rows * (columns + components):,}; the limit is "

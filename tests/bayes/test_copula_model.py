@@ -52,9 +52,7 @@ def test_same_density_and_no_slope_at_the_fit(case):
     logp, slope, *at_fit = function(start)
     assert_allclose(at_fit[3], gmcm.means_, atol=1e-9)
     assert_allclose(at_fit[4], gmcm.covariances_, atol=1e-9)
-    moved_logp, moved_slope, *moved = function(
-        {k: v + 0.2 * rng.normal(size=v.shape) for k, v in start.items()}
-    )
+    moved_logp, moved_slope, *moved = function({k: v + 0.2 * rng.normal(size=v.shape) for k, v in start.items()})
     assert moved_logp - logp == pytest.approx(ours(*moved[:3]) - ours(*at_fit[:3]), abs=1e-7)
     assert np.abs(slope).max() < 0.02 < 2 < np.abs(moved_slope).max()
     if not case:
@@ -75,9 +73,7 @@ def test_predictive_draws_and_pointwise_likelihood(tied):
     with gmcm.to_pymc() as model:
         before = pm.sample_prior_predictive(5, random_seed=0)["prior_predictive"]["ranks"]
         dims = model.named_vars_to_dims
-        draws = {
-            k: (("chain", "draw", *dims[k]), np.broadcast_to(v, (1, 20, *v.shape))) for k, v in values.items()
-        }
+        draws = {k: (("chain", "draw", *dims[k]), np.broadcast_to(v, (1, 20, *v.shape))) for k, v in values.items()}
         coords = {name: list(model.coords[name]) for name in dims["precisions"]} | {
             "chain": [0],
             "draw": range(20),

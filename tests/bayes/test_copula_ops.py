@@ -38,9 +38,7 @@ def test_compiled_ops_match_the_twins_and_their_own_perform():
     inputs = [pt.tensor(shape=(None, 2)), pt.vector(), pt.matrix(), pt.tensor3()]
     logp, z = copula_log_density(*inputs), Copula.latent(*inputs)
     outputs = [logp, z, *pt.grad(logp.sum(), inputs)]
-    compiled, plain = (
-        pytensor.function(inputs, outputs, mode=mode)(U, *MIXTURE) for mode in ("NUMBA", PYTHON)
-    )
+    compiled, plain = (pytensor.function(inputs, outputs, mode=mode)(U, *MIXTURE) for mode in ("NUMBA", PYTHON))
     assert_allclose(compiled[0], twins.copula_logpdf(U, *MIXTURE), atol=1e-9)
     assert_allclose(compiled[1], twins.latent(U, *MIXTURE), atol=1e-9)
     for j, step in enumerate(1e-6 * np.eye(2)):
@@ -68,9 +66,7 @@ def test_draws_follow_the_copula():
     assert_allclose(first, second, atol=0.007)
 
 
-@pytest.mark.parametrize(
-    ("options", "shape"), [({}, (2,)), ({"size": (4, 3)}, (4, 3, 2)), ({"shape": (5, 2)}, (5, 2))]
-)
+@pytest.mark.parametrize(("options", "shape"), [({}, (2,)), ({"size": (4, 3)}, (4, 3, 2)), ({"shape": (5, 2)}, (5, 2))])
 @pytensor.config.change_flags(mode="FAST_COMPILE")
 def test_shapes(options, shape):
     with pm.Model():

@@ -142,9 +142,7 @@ def test_a_short_run_warns_and_a_bad_one_is_refused(gmcm):
         gmcm.sample_posterior(10**7)
 
 
-@pytest.mark.parametrize(
-    ("offset", "diverging", "message"), [(0.6, False, "disagree"), (0, True, "divergence")]
-)
+@pytest.mark.parametrize(("offset", "diverging", "message"), [(0.6, False, "disagree"), (0, True, "divergence")])
 def test_poor_sampling_is_reported(offset, diverging, message):
     x = np.random.default_rng(0).normal(size=(2, 1000)) + [[0], [offset]]
     groups = {"posterior": {"x": x}, "sample_stats": {"diverging": (x > 3) & diverging}}

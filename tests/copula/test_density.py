@@ -39,9 +39,7 @@ def test_quantiles_match_root_finding(n, spread):
 @pytest.mark.parametrize(("components", "d", "n"), [(1, 2, 20), (2, 5, 50), (4, 3, 5000)])
 def test_density_matches_its_twin(components, d, n):
     mixture, u = twins.random_mixture(components, d, n), np.random.default_rng(0).random((n, d))
-    assert_allclose(
-        bc.gmc_logpdf(u, *mixture)[-20:], twins.copula_logpdf(u[-20:], *mixture), rtol=0, atol=1e-9
-    )
+    assert_allclose(bc.gmc_logpdf(u, *mixture)[-20:], twins.copula_logpdf(u[-20:], *mixture), rtol=0, atol=1e-9)
 
 
 def test_mixture_density_and_shares_match_scipy():
@@ -108,9 +106,7 @@ def test_gradient_matches_finite_differences(components, d, n, size):
 def test_prior_matches_scipy():
     first, second = twins.random_mixture(3, 2, 0), twins.random_mixture(3, 2, 1)
     value, *gradient = prior.log_prior(*first)
-    assert value - prior.log_prior(*second)[0] == pytest.approx(
-        twins.log_prior(*first) - twins.log_prior(*second)
-    )
+    assert value - prior.log_prior(*second)[0] == pytest.approx(twins.log_prior(*first) - twins.log_prior(*second))
     assert_allclose(*twins.slopes(lambda at: twins.log_prior(*at), gradient, first), rtol=1e-6)
 
 

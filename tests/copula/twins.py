@@ -12,9 +12,7 @@ def random_mixture(components, d, seed, spread=1.5):
     rng = np.random.default_rng(seed)
     factors = rng.normal(size=(components, d, d))
     covariances = factors @ factors.mT / d + 0.3 * np.eye(d)
-    return Mixture(
-        rng.dirichlet(np.full(components, 4)), spread * rng.normal(size=(components, d)), covariances
-    )
+    return Mixture(rng.dirichlet(np.full(components, 4)), spread * rng.normal(size=(components, d)), covariances)
 
 
 def quantile(u, weights, means, sds):
@@ -46,11 +44,7 @@ def copula_logpdf(u, weights, means, covariances):
 def log_prior(weights, means, covariances):
     d = means.shape[1]
     wishart = sum(stats.wishart(d + 2, np.eye(d)).logpdf(np.linalg.inv(c)) for c in covariances)
-    return (
-        stats.dirichlet(np.full(len(weights), 2)).logpdf(weights)
-        + stats.norm(0, 4).logpdf(means).sum()
-        + wishart
-    )
+    return stats.dirichlet(np.full(len(weights), 2)).logpdf(weights) + stats.norm(0, 4).logpdf(means).sum() + wishart
 
 
 def slopes(function, gradient, mixture, step=1e-6):
