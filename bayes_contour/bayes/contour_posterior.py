@@ -14,7 +14,7 @@ from bayes_contour import parallel
 from bayes_contour.bayes import nuts
 from bayes_contour.bayes.contour_data import coordinates
 from bayes_contour.bayes.contour_latents import latents, prepare, score_features
-from bayes_contour.bayes.contour_model import noise_priors
+from bayes_contour.bayes.contour_model import NOISE_PRIORS
 from bayes_contour.bayes.contour_ops import CollapsedLikelihood
 from bayes_contour.contour import bases, collapsed
 from bayes_contour.contour.estimator import ContourEstimator
@@ -67,7 +67,7 @@ def collapsed_model(arrays: Mapping[str, np.ndarray], size: int) -> pm.Model:
         hyper = data["hyper_origin"] + data["hyper_axes"] @ offsets[:split]
         noise_sd, share = noise_from(hyper, data["noise_shape"])
         noise = pt.stack([noise_sd, MOST_CORRELATION * share])
-        priors = sum(pm.logp(prior, value) for prior, value in zip(noise_priors(), (noise_sd, share), strict=True))
+        priors = sum(pm.logp(prior(), value) for prior, value in zip(NOISE_PRIORS, (noise_sd, share), strict=True))
         pm.Potential("noise_prior", priors + pt.log(noise_sd * share * (1 - share)))
         pm.Potential("curve_sd_prior", pm.logp(pm.Normal.dist(*CURVE_SD_PRIOR), hyper[2:]).sum())
         end = split + data["directions"].shape[0]

@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pymc as pm
 import pytest
+import xarray as xr
 from scipy import stats
 
 import bayes_contour as bc
@@ -81,7 +82,7 @@ def test_pymc_has_the_optimisers_log_density(estimator, outlines):
 def test_pymcs_gradient_vanishes_at_the_point_fit(kind):
     estimator = kind(1, n_basis=12).fit(BOXES)
     model, fit = estimator.to_pymc(), estimator._fit
-    gradient = model.compile_dlogp(jacobian=False, **({} if kind is bc.PCM else QUICK))
+    gradient = model.compile_dlogp(jacobian=False, **QUICK)
     polished = newton.run(estimator._model, estimator._observed, fit, 1000, 1, tolerance=1e-11)[0]
     away = abs(gradient(point(model, replace(fit, curves=1.02 * fit.curves)))).max()
     assert abs(gradient(point(model, fit))).max() < 0.02 * away
@@ -97,6 +98,9 @@ def test_the_initial_point_is_the_fit_and_the_prior_can_be_drawn(pcm):
     assert prior["prior_predictive"]["outlines"].dims == ("chain", "draw", "specimen", "working_point", "xy")
     assert np.isfinite(prior["prior_predictive"]["outlines"]).all()
     assert float(prior["prior"]["noise_correlation"].mean()) == pytest.approx(0.485, abs=0.05)
+    drawn = xr.DataTree.from_dict({"posterior": prior["prior"].to_dataset().isel(draw=[0])})
+    pointwise = pm.compute_log_likelihood(drawn, model=model, compile_kwargs=QUICK, progressbar=False)
+    assert pointwise["log_likelihood"]["outlines"].dims == ("chain", "draw", "specimen")
 
 
 def add(distribution, data, *curves):

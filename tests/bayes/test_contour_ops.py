@@ -1,5 +1,7 @@
 """The contour ops, in the numba backend. Warnings are errors, so a fall back to object mode would fail."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytensor
 import pytensor.tensor as pt
@@ -8,6 +10,7 @@ from pytensor.gradient import NullTypeGradError, verify_grad
 
 from bayes_contour.bayes.contour_ops import CollapsedLikelihood, Design, Likelihood
 from bayes_contour.contour import bases, collapsed
+from bayes_contour.contour.model import terms
 from tests.contour import twin
 from tests.contour.problems import GRID, LINEAR, problem
 
@@ -51,6 +54,14 @@ def test_collapsed_gradient(closed):
     fixed = *observed, np.int64(closed), collapsed.penalty_band(model.penalty, closed)
     values = [np.random.default_rng(0).normal(size=(4, 3)), model.curve_sd, *own_and_noise(fit)]
     check(lambda *values: CollapsedLikelihood()(*fixed, *values)[0], values)
+
+
+def test_likelihood_compiles_to_the_optimisers():
+    model, observed, fit = problem(True)
+    curves = pt.dtensor3()
+    value = Likelihood()(*observed, np.int64(1), model.latent.grid, curves, *own_and_noise(fit))[0]
+    expected = terms(replace(model, warp_sd=np.inf), observed, fit).value
+    np.testing.assert_allclose(pytensor.function([curves], value, mode="NUMBA")(fit.curves), expected)
 
 
 def test_a_gradient_that_is_not_known_is_an_error_and_not_zero():
