@@ -25,6 +25,7 @@ from bayes_contour.copula.mixture import Mixture
 from bayes_contour.copula.search import log_likelihood, mixture_start, start_views
 
 FAMILIES = {ClaytonCopula: (0.01, 20), GumbelCopula: (1.001, 20), FrankCopula: (0.01, 30)}
+MOST_ARCHIMEDEAN_COLUMNS = 4  # that statsmodels has all three densities for
 
 
 def archimedean(family, train, test):
@@ -44,7 +45,8 @@ def one_fold(train, test, k):
     scale = train.std(axis=0)
     mixture = GaussianMixture(k, n_init=10, random_state=0).fit(train / scale)
     gaussian = GaussianCopula(np.corrcoef(stats.norm.ppf(ranks).T), k_dim=train.shape[1])
-    copulas = [gaussian.logpdf(u), *(archimedean(family, ranks, u) for family in FAMILIES)]
+    families = FAMILIES if train.shape[1] <= MOST_ARCHIMEDEAN_COLUMNS else ()
+    copulas = [gaussian.logpdf(u), *(archimedean(family, ranks, u) for family in families)]
     return [
         model.score_samples(test),
         mixture.score_samples(test / scale) - np.log(scale).sum(),
@@ -58,12 +60,14 @@ def held_out():
         "Gaussian peaks": gaussian_peaks(1000, *skewed_truth(), rng),
         "log-normal peaks": skewed_peaks(1000, *skewed_truth(), rng),
     }
-    for name, (rows, classes) in (tables | labelled_tables()).items():
-        rows = rows[:, :4]  # statsmodels has the Archimedean densities up to four columns
-        folds = KFold(5, shuffle=True, random_state=0).split(rows)
-        ours, *others = np.hstack([one_fold(rows[train], rows[test], len(set(classes))) for train, test in folds])
-        gaps = [f"{(other - ours).mean():+.2f} ± {stats.sem(other - ours):.2f}" for other in others]
-        yield name, f"{ours.mean():.2f}", *gaps
+    for name, (whole, classes) in (tables | labelled_tables()).items():
+        for d in sorted({min(whole.shape[1], MOST_ARCHIMEDEAN_COLUMNS), whole.shape[1]}):
+            rows, k = whole[:, :d], len(set(classes))
+            folds = KFold(5, shuffle=True, random_state=0).split(rows)
+            ours, *others = np.hstack([one_fold(rows[train], rows[test], k) for train, test in folds])
+            gaps = [f"{(other - ours).mean():+.2f} ± {stats.sem(other - ours):.2f}" for other in others]
+            label = name if d == whole.shape[1] else f"{name}, first {d} columns"
+            yield label, f"{ours.mean():.2f}", *gaps, *[""] * (5 - len(gaps))
 
 
 def random_start(view, k, rng):

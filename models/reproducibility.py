@@ -6,7 +6,7 @@ The table has a row for each gene and a column of p-values for each replicate; t
 Without one, three replicates are simulated. A gene's latent scores are N(0, I) if it is irreproducible, and
 otherwise share a positive mean, a standard deviation and a correlation.
 
-The likelihood takes the ranks as known, although they are estimates. Its posterior would be too narrow, so
+The likelihood takes the ranks as known, although they are estimates. Its posterior would leave that out, so
 the intervals come from fitting resampled genes, ranked afresh each time.
 """
 

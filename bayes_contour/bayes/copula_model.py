@@ -1,5 +1,6 @@
 """The optimiser's own model of the ranks, in PyMC."""
 
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -9,6 +10,7 @@ from pymc.distributions.transforms import CholeskyCovTransform, simplex
 
 from bayes_contour.bayes.copula_distribution import GaussianMixtureCopula, without_batch
 from bayes_contour.bayes.copula_ops import copula_log_density
+from bayes_contour.bayes.starting import starting_at
 from bayes_contour.copula import prior
 from bayes_contour.copula.ranks import Cells, cells_of, distinct_rows, fitting_points
 
@@ -30,26 +32,13 @@ def _tied_logp(cells: Cells) -> Any:
     first, which = distinct_rows(cells.centres)
     points = fitting_points(cells.take(first), np.bincount(which))
     rows = np.repeat(first, np.diff(points.starts))
-    offsets = np.take_along_axis(points.levels, points.index, axis=1).T - cells.centres[rows]
+    offsets = np.take_along_axis(points.levels, points.places, axis=1).T - cells.centres[rows]
 
     def logp(value: Any, *mixture: Any) -> Any:
-        return copula_log_density(value[rows] + offsets, *without_batch(*mixture), starts=points.starts)[which]
+        weights, means, covariances = without_batch(*mixture)
+        return copula_log_density(value[rows] + offsets, weights, means, covariances, points.starts)[which]
 
     return logp
-
-
-def _starting_at(start: np.ndarray, name: str, dims: tuple[str, ...], family: Any, *parameters: Any) -> Any:
-    """A variable whose support point is `start`. `initval` would bar `compute_log_likelihood` and `pm.do`."""
-    example = family.dist(*parameters, shape=start.shape)
-    return pm.CustomDist(
-        name,
-        dist=lambda size: family.dist(*parameters, shape=start.shape),
-        logp=lambda value: pm.logp(example, value),
-        support_point=lambda *_: pt.as_tensor(start),
-        signature="->" + ["()", "(a)", "(a,b)"][example.owner.op.ndim_supp],
-        default_transform={pm.Dirichlet: simplex, pm.Wishart: CholeskyCovTransform(start.shape[-1])}.get(family),
-        dims=dims,
-    )
 
 
 def copula_model(gmcm: "GMCM") -> pm.Model:
@@ -67,13 +56,13 @@ def copula_model(gmcm: "GMCM") -> pm.Model:
             weights = pm.Deterministic("weights", pt.ones(1), dims="component")
         else:
             concentration = np.full(components, prior.CONCENTRATION if gmcm.prior else 1.0)
-            weights = _starting_at(start.weights, "weights", vector[:1], pm.Dirichlet, concentration)
-        family = (pm.Normal, 0, prior.MEAN_SD) if gmcm.prior else (pm.Flat,)
-        means = _starting_at(start.means, "latent_means", vector, *family)
-        degrees = int(d + prior.EXTRA_DEGREES) if gmcm.prior else d + 1
-        precisions = _starting_at(
-            np.linalg.inv(start.covariances), "precisions", matrix, pm.Wishart, degrees, np.eye(d)
-        )
+            dirichlet = partial(pm.Dirichlet.dist, concentration)
+            weights = starting_at(start.weights, "weights", vector[:1], dirichlet, simplex)
+        normal = partial(pm.Normal.dist, 0, prior.MEAN_SD) if gmcm.prior else pm.Flat.dist
+        means = starting_at(start.means, "latent_means", vector, normal)
+        wishart = partial(pm.Wishart.dist, int(d + prior.EXTRA_DEGREES) if gmcm.prior else d + 1, np.eye(d))
+        inverses = np.linalg.inv(start.covariances)
+        precisions = starting_at(inverses, "precisions", matrix, wishart, CholeskyCovTransform(d))
         if not gmcm.prior:  # with d + 1 degrees of freedom, the Wishart density is flat but for its trace term
             pm.Potential("flat_precisions", 0.5 * pt.diagonal(precisions, axis1=1, axis2=2).sum())
         covariances = pt.linalg.inv(precisions)

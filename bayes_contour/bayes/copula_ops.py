@@ -25,7 +25,7 @@ def _array(ndim: int, dtype: str = "float64") -> Any:
 
 @kernel
 def _sorted(u: np.ndarray, order: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """`Points.levels` and `Points.index` of u, (points, columns)."""
+    """`Points.levels` and `Points.places` of u, (points, columns)."""
     n, d = u.shape
     levels, index = np.empty((d, n)), np.empty((d, n), np.uint32)
     for j in range(d):

@@ -47,6 +47,7 @@ def over_kernel[T: type](kernel: Any) -> Callable[[T], T]:
     def decorate(op_type: T) -> T:
         op_type.perform = perform  # type: ignore[attr-defined]
         register_funcify_default_op_cache_key(op_type)(lambda op, **_: (kernel, source_key(kernel)))
-        return abc.update_abstractmethods(op_type)
+        abc.update_abstractmethods(op_type)
+        return op_type
 
     return decorate

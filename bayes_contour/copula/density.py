@@ -18,7 +18,7 @@ class Points(NamedTuple):
     """
 
     levels: np.ndarray  # (columns, points), each column's coordinates in rising order
-    index: np.ndarray  # (columns, points), where each point's coordinate is in `levels`
+    places: np.ndarray  # (columns, points), where each point's coordinate is in `levels`
     starts: np.ndarray
     counts: np.ndarray
 
@@ -129,16 +129,16 @@ class Evaluation(NamedTuple):
 
 def evaluate(points: Points, mixture: Mixture) -> Evaluation:
     """Each row's log-density, with the latent points behind it."""
-    logpdf, z, shares, _, _ = copula_forward(points.levels, points.index, *mixture)
+    logpdf, z, shares, _, _ = copula_forward(points.levels, points.places, *mixture)
     pooled, mass = pool(logpdf, points.starts, points.counts)
     return Evaluation(pooled, z, shares, mass)
 
 
 def value_and_gradient(points: Points, mixture: Mixture) -> tuple[float, Mixture]:
     """The log-likelihood of all rows, and its gradient."""
-    forward = copula_forward(points.levels, points.index, *mixture)
+    forward = copula_forward(points.levels, points.places, *mixture)
     pooled, mass = pool(forward[0], points.starts, points.counts)
-    gradient = copula_pullback(points.levels, points.index, *mixture, forward, mass)[1:]
+    gradient = copula_pullback(points.levels, points.places, *mixture, forward, mass)[1:]
     return float(pooled @ points.counts), Mixture(*gradient)
 
 

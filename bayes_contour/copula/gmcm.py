@@ -118,7 +118,7 @@ class GMCM(DensityMixin, BaseEstimator):
         if len(table) and (empty := np.isnan(table).all(axis=0)).any():
             raise InputError(f"Column {columns[empty.argmax()]!r} has no values. Leave it out.")
         rows = table[~np.isnan(table).any(axis=1)]
-        validation.check_size(*rows.shape, components)
+        validation.check_size(len(rows), len(columns), components)
         validation.check_columns(rows, columns)
         check_marginals(self.marginals, rows, columns)
         if len(rows) < len(table):

@@ -57,7 +57,8 @@ def _round(
 ) -> tuple[Fit, float]:
     """One run of L-BFGS in one chart. Also returns what it gained."""
     chart = _Chart(start, points.counts.sum(), hold_weights)
-    likelihood, first, trace = [np.nan], [], []
+    first: list[float] = []
+    likelihood, trace = [np.nan], []
 
     def loss(x: np.ndarray) -> tuple[float, np.ndarray]:
         if np.abs(x * chart.units.ravel()).max() < _REACH:

@@ -140,7 +140,8 @@ class Search:
         order = np.argsort(-mixture.weights, kind="stable")
         mixture = Mixture(*(part[order] for part in mixture))
         value = log_likelihood(self.whole.fresh, mixture)
-        error = abs(value - log_likelihood(self.whole.points, mixture))
+        tied = self.whole.points is not self.whole.fresh
+        error = abs(value - log_likelihood(self.whole.points, mixture)) if tied else 0.0
         return Result(mixture, fit.converged, traces, best, self._bic(components, value), error)
 
     def _bic(self, components: int, value: float) -> float:

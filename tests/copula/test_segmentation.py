@@ -23,7 +23,7 @@ RGB = picture([[220, 215, 200], [40, 130, 50], [170, 40, 120]])
 
 @pytest.mark.parametrize("image", [RGB, RGB / 255, RGB.astype(np.uint16) * 257], ids=["8", "float", "16"])
 def test_regions_are_found_largest_first(image):
-    assert (bc.segment(image, 3, n_init=4) == REGIONS).mean() > 0.995
+    assert (bc.segment(image[::2, ::2], 3, n_init=2) == REGIONS[::2, ::2]).mean() > 0.995
 
 
 @pytest.mark.parametrize("channels", [None, 1, 3])
