@@ -79,11 +79,11 @@ def simulate(n, bulge, seed):
     rng, angle = np.random.default_rng(seed), np.linspace(0, 2 * np.pi, 60, endpoint=False)
     radius = 1 + 0.15 * np.cos(3 * angle) + 0.1 * np.sin(4 * angle) + bulge * np.exp(20 * (np.cos(angle - 2) - 1))
     points = np.column_stack([radius * np.cos(angle), radius * np.sin(angle)])
-    return [points * [rng.normal(1.5, 0.1), 1] + rng.normal(0, 0.01, points.shape) for _ in range(n)]
+    return [points * [rng.normal(1.5, 0.04), 1] + rng.normal(0, 0.01, points.shape) for _ in range(n)]
 
 
 def main(paths=(), draws=1000):
-    first, second = map(bc.read_outlines, paths) if paths else (simulate(8, 0, 0), simulate(8, 0.08, 1))
+    first, second = map(bc.read_outlines, paths) if paths else (simulate(8, 0, 0), simulate(8, 0.1, 1))
     result = compare(first, second, draws)
     largest = result.isel(point=abs(result["difference"]).argmax("point"))
     x, y = largest["outline"].values

@@ -4,6 +4,7 @@ import sys
 import warnings
 from collections.abc import Iterable, Mapping
 from numbers import Integral
+from pathlib import Path
 from typing import Any
 
 import arviz as az
@@ -70,7 +71,7 @@ def run_nuts(
 def record_warning(posterior: xr.DataTree, message: str) -> None:
     """Raise a `ResultWarning`, and keep it as a line of `posterior.attrs["warnings"]`."""
     posterior.attrs["warnings"] = "\n".join([*posterior.attrs.get("warnings", "").splitlines(), message])
-    warnings.warn(message, ResultWarning, stacklevel=3)
+    warnings.warn(message, ResultWarning, skip_file_prefixes=(str(Path(__file__).parents[1]),))
 
 
 def worst_diagnostics(posterior: xr.DataTree, name: str) -> tuple[float, float]:

@@ -30,6 +30,7 @@ from bayes_contour.contour.tracing import Floats
 
 FLOOR = 1e-4
 MEMORY = 12
+SHRINK = 0.3  # of a step that fails; the next starts one such factor longer than the last that worked
 REFRESH = 16  # iterations between new preconditioners
 TOLERANCE = 1e-5  # gain still promised, per outline, at convergence
 
@@ -189,6 +190,7 @@ def run(
         value, gradient = value_and_gradient(model, observed, fit, n_jobs)
         hessian = curvature(model, observed, fit, n_jobs)
         trace.append(value)
+        length = 1.0
         for inner in range(min(REFRESH, iterations - len(trace) + 1)):
             direction = _direction(gradient, history, hessian)
             slope = gradient @ direction
@@ -196,13 +198,13 @@ def run(
                 return fit, trace, True
             if len(trace) == iterations:
                 break
-            start, length = pack(fit), min(1.0, 1 / max(abs(direction[:2]).max(), 1e-12))
+            start, length = pack(fit), min(1.0, length / SHRINK, 1 / max(abs(direction[:2]).max(), 1e-12))
             for _ in range(25):
                 trial = unpack(start + length * direction, fit)
                 new_value, new_gradient = value_and_gradient(model, observed, trial, n_jobs)
                 if new_value > value + 1e-4 * length * abs(slope):
                     break
-                length *= 0.3
+                length *= SHRINK
             else:
                 if not history and inner == 0:
                     return fit, trace, False

@@ -27,6 +27,6 @@ def test_npcm_orders_the_limbs_and_finds_them_not_linear():
 def test_group_difference_finds_the_bulge_and_not_much_else():
     result = main("group_difference")(draws=200)
     peak = result.isel(point=result["difference"].argmax("point"))
-    assert peak["differs"] and 0.03 < peak["difference"] < 0.08
+    assert peak["differs"] and 0.04 < peak["difference"] < 0.1
     assert peak["outline"][0] < 0 < peak["outline"][1]
     assert result["differs"].mean() < 0.4
