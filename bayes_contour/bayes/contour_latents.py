@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 import pytensor.tensor as pt
-from sklearn.utils.validation import check_is_fitted
 
 from bayes_contour import parallel
 from bayes_contour.contour import geometry
@@ -16,18 +15,19 @@ from bayes_contour.contour.population import WALL_SD
 from bayes_contour.contour.tracing import Floats
 from bayes_contour.errors import InputError
 
-MOST_OUTLINES = 1000
+MOST_OUTLINES, MOST_COMPONENTS = 1000, 20
 
 
 def prepare(estimator: ContourEstimator, covariates: Floats) -> tuple[Centre, dict[str, np.ndarray]]:
     """A point near the mode, and the arrays that `latents` reads, with `hyper_origin` and `hyper_axes`."""
-    check_is_fitted(estimator)
     scores, observed = estimator.scores_, estimator._observed
     count, spare = len(scores), len(scores) - covariates.shape[1]
     if count > MOST_OUTLINES:
         raise InputError(
             f"Sampling is limited to {MOST_OUTLINES:,} outlines, and there are {count:,}. Fit a random subset."
         )
+    if scores.shape[1] > MOST_COMPONENTS:
+        raise InputError(f"Sampling is limited to {MOST_COMPONENTS} components, and the fit has {scores.shape[1]}.")
     if spare <= scores.shape[1]:
         raise InputError(f"{count} outlines are too few for a posterior with {scores.shape[1]} components. Fit fewer.")
     with parallel.single_threaded_blas():

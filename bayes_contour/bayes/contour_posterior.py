@@ -9,6 +9,7 @@ import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
 import xarray as xr
+from sklearn.utils.validation import check_is_fitted
 
 from bayes_contour import parallel
 from bayes_contour.bayes import nuts
@@ -23,6 +24,7 @@ from bayes_contour.contour.model import MOST_CORRELATION, POSE, Fit, Observed, b
 from bayes_contour.contour.population import STATIONS, Reporter, dense_times
 from bayes_contour.contour.search_error import RESAMPLES, search_errors
 from bayes_contour.contour.tracing import Floats, as_complex
+from bayes_contour.errors import InputError
 
 DIMENSIONS = {
     "mean_outline": ("point", "xy"),
@@ -41,6 +43,7 @@ DIMENSIONS = {
 }
 CHECKED = ("mean_outline", "modes", "scores", "noise_sd")
 MOST_SPECIMEN_R_HAT = 1.1
+MOST_STORED = 10_000_000  # about 6 GB; a draw's curves take as much room as 50 outlines' parameters
 NAMED = 10
 
 
@@ -117,7 +120,12 @@ def point_fit_mean(estimator: ContourEstimator) -> np.ndarray:
 def sample_posterior(
     estimator: ContourEstimator, draws: int, chains: int, tune: int, random_seed: int | None
 ) -> xr.DataTree:
+    check_is_fitted(estimator)
     nuts.check_run(draws, tune, chains)
+    if (stored := (len(estimator.scores_) + 50) * draws * chains) > MOST_STORED:
+        raise InputError(
+            f"(Outlines + 50) times draws times chains is {stored:,}; the limit is {MOST_STORED:,}. Take fewer draws."
+        )
     centre, arrays = prepare(estimator, np.ones((len(estimator.scores_), 1)))
     observed, linear = estimator._observed, centre.model.latent.linear
     arrays = {name: np.array(a, order="C") for name, a in (arrays | model_arrays(centre, observed)).items()}

@@ -111,7 +111,9 @@ def test_outlines_that_fit_two_ways_are_named():
     assert "another start or direction" in sample(model, 10).attrs["warnings"]
 
 
-def test_too_many_components_are_refused():
+def test_too_many_draws_or_components_are_refused(pcm):
+    with pytest.raises(bc.InputError, match="the limit is"):
+        pcm.sample_posterior(1_000_000)
     with pytest.raises(bc.InputError, match="too few for a posterior"):
         bc.PCM(3).fit(BOXES[:4]).sample_posterior()
 
