@@ -112,15 +112,15 @@ def segmentation():
 def first_fit():
     script = (
         "import time, numpy as np, bayes_contour as bc; model = bc.GMCM(2, n_init=2);"
-        "rows = np.random.default_rng(0).normal(size=(200, 2)); start = time.perf_counter();"
-        "model.fit(rows).predict(rows); print(time.perf_counter() - start)"
+        "rows = np.random.default_rng(0).normal(size=(200, 2)); start = time.process_time();"
+        "model.fit(rows).predict(rows); print(time.process_time() - start)"
     )
     with TemporaryDirectory() as cache:
         environment = os.environ | {"NUMBA_CACHE_DIR": cache}
         cold, warm = (float(subprocess.check_output([sys.executable, "-c", script], env=environment)) for _ in "12")
     return (
         "The very first fit, which compiles",
-        f"{cold:.1f} s",
+        f"{cold:.1f} s CPU",
         f"from the disk cache: {warm:.1f} s",
         "",
         "under 30 s",

@@ -71,5 +71,5 @@ def test_draws_follow_the_copula():
 def test_shapes(options, shape):
     with pm.Model():
         u = Copula("u", *MIXTURE, **options)
-    assert u.eval(mode=PYTHON).shape == shape
-    assert pm.distributions.distribution.support_point(u).eval(mode=PYTHON).shape == shape
+    assert pm.draw(u).shape == shape
+    assert pm.distributions.distribution.support_point(u).eval().shape == shape

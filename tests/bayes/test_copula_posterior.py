@@ -84,7 +84,9 @@ def test_posterior_matches_the_exact_rank_likelihood(tied):
 
 @pytest.fixture(scope="module")
 def gmcm():
-    return bc.GMCM(2, n_init=2).fit(pd.DataFrame(np.exp(peaks(200, [9, 9])), columns=["a", "b"]))
+    rows = np.exp(peaks(200, [9, 9]))
+    rows[1, 0] = rows[0, 0]  # small tables with ties share one compiled sampler
+    return bc.GMCM(2, n_init=2).fit(pd.DataFrame(rows, columns=["a", "b"]))
 
 
 @pytest.fixture(scope="module")

@@ -1,6 +1,7 @@
 """The scripts in models/ that use the copula."""
 
 import numpy as np
+import pytensor
 import pytest
 from numpy.testing import assert_allclose
 
@@ -14,6 +15,7 @@ def test_gmcm_recovers_marginals_and_copula():
     assert summary["r_hat"].max() < 1.06
 
 
+@pytensor.config.change_flags(mode="FAST_COMPILE")
 def test_reproducibility_with_three_replicates():
     summary = reproducibility.main(resamples=20)[:4]
     width = summary["upper"] - summary["lower"]
@@ -21,6 +23,7 @@ def test_reproducibility_with_three_replicates():
     assert (width < 0.5).all()
 
 
+@pytensor.config.change_flags(mode="FAST_COMPILE")
 def test_reproducibility_reaches_the_published_fit(data):
     estimates = reproducibility.main(data / "copula" / "u133VsExon" / "data.csv", resamples=2)["estimate"]
     assert_allclose(estimates[:4], [0.7105, 1.829, 1.311, 0.7553], atol=0.01)
