@@ -27,9 +27,7 @@ def compare_map(estimator: Any, posterior: xr.DataTree, ci_prob: float = 0.9) ->
     for name, point in estimator._point_estimates().items():
         draws = posterior["posterior"].data_vars.get(name)
         if draws is None or draws.transpose("chain", "draw", ...).shape[2:] != np.shape(point):
-            raise InputError(
-                f"The posterior has no {name!r} of shape {np.shape(point)}, so it is not this model's."
-            )
+            raise InputError(f"The posterior has no {name!r} of shape {np.shape(point)}, so it is not this model's.")
         draws = draws.transpose("chain", "draw", ...)
         values, point = (
             draws.to_numpy().reshape(draws.shape[0] * draws.shape[1], np.size(point)),

@@ -39,9 +39,7 @@ def over_kernel[T: type](kernel: Any) -> Callable[[T], T]:
 
     def perform(self: Any, node: Any, inputs: list[Any], storage: list[list[Any]]) -> None:
         results = kernel(*(np.asarray(value) for value in inputs))
-        for cell, output, result in zip(
-            storage, node.outputs, results if len(storage) > 1 else [results], strict=True
-        ):
+        for cell, output, result in zip(storage, node.outputs, results if len(storage) > 1 else [results], strict=True):
             cell[0] = np.asarray(result, dtype=output.dtype)
 
     def decorate(op_type: T) -> T:

@@ -31,9 +31,7 @@ def pairs(model: Any, ax: Axes | None = None, *, columns: Sequence[str] | None =
             if i == j:
                 parts = [rows[labels == k, j] for k in range(model.n_components_)]
                 bins = _even_steps(rows[:, j], 25).tolist()
-                panel.hist(
-                    parts, bins, stacked=True, color=list(tints[:-1]), histtype="stepfilled", linewidth=0
-                )
+                panel.hist(parts, bins, stacked=True, color=list(tints[:-1]), histtype="stepfilled", linewidth=0)
                 panel.set_yticks([])
                 panel.spines["left"].set_visible(False)
             else:
@@ -134,9 +132,7 @@ def _scale(axis: Axis, values: np.ndarray, ticks: int) -> None:
         axis.set_major_locator(MaxNLocator(ticks, prune="upper" if ticks < 4 else None))
         return
     getattr(axis.axes, f"set_{'x' if axis is axis.axes.xaxis else 'y'}scale")("asinh", linear_width=width)
-    marks = [
-        float(f"{value:.1g}") * (abs(value) > width / 2) for value in _even_steps(values, ticks + 1, -0.05)
-    ]
+    marks = [float(f"{value:.1g}") * (abs(value) > width / 2) for value in _even_steps(values, ticks + 1, -0.05)]
     axis.set_major_locator(FixedLocator(sorted({mark + 0.0 for mark in marks})))
     axis.set_major_formatter(FormatStrFormatter("%g"))
     axis.set_minor_locator(NullLocator())

@@ -23,9 +23,7 @@ def add_clusters(page: Page, model: Any, counts: np.ndarray) -> None:
     """A table of the clusters, with the counts of `count_clusters`."""
     page.section("Clusters")
     clusters = range(model.n_components_)
-    table = pd.DataFrame(
-        {"Cluster": clusters, "Weight": model.weights_, "Rows": counts[0], "Doubtful": counts[1]}
-    )
+    table = pd.DataFrame({"Cluster": clusters, "Weight": model.weights_, "Rows": counts[0], "Doubtful": counts[1]})
     values = pd.DataFrame(model.training_data_, columns=model.columns_)
     shown = values.iloc[:, sorted(telling_columns(model)[:15])]
     medians = shown.groupby(model.predict(model.training_data_)).median().reindex(clusters)
@@ -67,11 +65,7 @@ def add_model(page: Page, model: Any) -> None:
 
 def add_methods(page: Page, model: Any, sampling: tuple[int, int] | None) -> None:
     rows, columns = model.training_data_.shape
-    method = (
-        "by maximising the posterior density under a weak prior"
-        if model.method == "map"
-        else "by the poster's EM"
-    )
+    method = "by maximising the posterior density under a weak prior" if model.method == "map" else "by the poster's EM"
     chosen = ", chosen by BIC," if model.n_components == "auto" else ""
     page.section("Methods")
     page.text(
@@ -91,9 +85,7 @@ def add_segments(page: Page, original: np.ndarray, labels: np.ndarray, table: pd
     page.section("Segments")
     page.picture(original, "The picture as it was read.")
     page.figure("segments", copula_figures.segments(labels), "Each pixel's segment.")
-    page.table(
-        table.rename(columns=str.capitalize), "Each segment, its mean colour, and the mask that fit can read."
-    )
+    page.table(table.rename(columns=str.capitalize), "Each segment, its mean colour, and the mask that fit can read.")
     page.section("Methods")
     page.text(
         "Pixels were clustered by colour alone with a Gaussian mixture copula (Tewari, Shashanka and "
