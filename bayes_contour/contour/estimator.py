@@ -155,10 +155,10 @@ class ContourEstimator(TransformerMixin, BaseEstimator):
             )
             seed = check_random_state(self.random_state).randint(2**31)
             with parallel.single_threaded_blas():
-                template = search.learn_template(traces, rules, seed, self.n_jobs)
+                template = search.learn_template(traces, rules, seed)
         else:
             template = times_from._template
-        tasks = [(traces[part], template) for part in batches(len(traces), 16)]
+        tasks = [(traces[part], template) for part in batches(len(traces))]
         return template, [one for part in parallel.run(search.place_all, tasks, self.n_jobs) for one in part]
 
     def _learn(self, placed: list[search.Placed], observed: Observed) -> Learnt:

@@ -92,34 +92,38 @@ def best_path(template: Floats, outline: Floats, band: int, free_ends: bool) -> 
 
 
 @njit(cache=True, nogil=True)
-def match(template: Points, outline: Points, shift: int, turn: complex, closed: bool) -> tuple:
-    """Match complex (features, segments) arrays, from a guess at the start and at the rotation `turn`.
+def match(template: Points, outlines: Points, shifts: Indices, turns: Points, closed: bool) -> tuple:
+    """Match complex (features, segments) arrays to a template, each from a guess at its start and rotation.
 
     A closed outline is unrolled past both ends, which are left free, so that its start has no special role.
-    Returns the mean cost of a segment, the outline's place (in segments) at each of the template's nodes, and
-    the best rotation given that match.
+    Returns, for each, the mean cost of a segment, the outline's place (in segments) at each of the template's
+    nodes, and the best rotation given that match. It takes many at once so that the GIL is free for long.
     """
-    features, count = template.shape
+    total, features, count = outlines.shape
     band, extra = int(BAND * count), count // 4 if closed else 0
+    costs, places, best_turns = np.empty(total), np.empty((total, count + 1)), np.empty_like(turns)
     rows = np.empty((2 * features, count + 2 * extra), dtype=np.float32)
     columns = np.empty((2 * features, count + 2 * extra + 2 * band), dtype=np.float32)
     for f in range(features):
         for i in range(rows.shape[1]):
             value = template[f, (i - extra) % count]
             rows[2 * f, i], rows[2 * f + 1, i] = value.real, value.imag
-        for i in range(columns.shape[1]):
-            value = turn * outline[f, (i - extra - band + shift) % count]
-            columns[2 * f, i], columns[2 * f + 1, i] = value.real, value.imag
-    offsets, so_far = best_path(rows, columns, band, closed)
-
-    gap = offsets[extra + count] - offsets[extra]  # not zero if the path fails to meet itself
-    places = np.empty(count + 1)
-    for i in range(count + 1):
-        places[i] = i + shift + offsets[extra + i] - gap * (i / count - 0.5)
-    overlap = 0j
-    for i in range(count):
-        j = int(np.floor((places[i] + places[i + 1]) / 2)) % count
+    for n in range(total):
         for f in range(features):
-            overlap += template[f, i] * outline[f, j].conjugate() * abs(places[i + 1] - places[i]) ** 0.5
-    cost = (so_far[extra + count] - so_far[extra] + abs(gap)) / count
-    return cost, places, overlap / abs(overlap) if abs(overlap) > 0 else turn
+            for i in range(columns.shape[1]):
+                value = turns[n] * outlines[n, f, (i - extra - band + shifts[n]) % count]
+                columns[2 * f, i], columns[2 * f + 1, i] = value.real, value.imag
+        offsets, so_far = best_path(rows, columns, band, closed)
+
+        gap = offsets[extra + count] - offsets[extra]  # not zero if the path fails to meet itself
+        for i in range(count + 1):
+            places[n, i] = i + shifts[n] + offsets[extra + i] - gap * (i / count - 0.5)
+        overlap = 0j
+        for i in range(count):
+            j = int(np.floor((places[n, i] + places[n, i + 1]) / 2)) % count
+            weight = np.sqrt(abs(places[n, i + 1] - places[n, i]))
+            for f in range(features):
+                overlap += template[f, i] * outlines[n, f, j].conjugate() * weight
+        costs[n] = (so_far[extra + count] - so_far[extra] + abs(gap)) / count
+        best_turns[n] = overlap / abs(overlap) if abs(overlap) > 0 else turns[n]
+    return costs, places, best_turns

@@ -28,6 +28,8 @@ from bayes_contour.contour.model import (
 from bayes_contour.contour.outline_fit import levenberg_marquardt, own_curvature, score_covariance
 from bayes_contour.contour.tracing import Floats
 
+# Outlines in a task. Threads gain nothing on tasks much under 10 ms, which they spend handing over the GIL.
+GRADIENT_BATCH, CURVATURE_BATCH = 256, 64
 FLOOR = 1e-4
 MEMORY = 12
 SHRINK = 0.3  # of a step that fails; the next starts one such factor longer than the last that worked
@@ -51,10 +53,11 @@ def _over_outlines[T](
     model: Model,
     observed: Observed,
     fit: Fit,
+    size: int,
     n_jobs: int | None,
 ) -> list[T]:
-    tasks = [(model, observed.take(part), fit.take(part)) for part in batches(len(fit.own))]
-    return parallel.run(function, tasks, n_jobs if len(tasks) > 8 else 1)
+    tasks = [(model, observed.take(part), fit.take(part)) for part in batches(len(fit.own), size)]
+    return parallel.run(function, tasks, n_jobs if len(fit.own) > 2 * GRADIENT_BATCH else 1)
 
 
 def _batch_gradient(model: Model, observed: Observed, fit: Fit) -> tuple:
@@ -63,7 +66,8 @@ def _batch_gradient(model: Model, observed: Observed, fit: Fit) -> tuple:
 
 def value_and_gradient(model: Model, observed: Observed, fit: Fit, n_jobs: int | None) -> tuple[float, Floats]:
     """`model.objective`, and its gradient by the packed parameters."""
-    values, d_curves, d_own, d_noise = zip(*_over_outlines(_batch_gradient, model, observed, fit, n_jobs), strict=True)
+    parts = _over_outlines(_batch_gradient, model, observed, fit, GRADIENT_BATCH, n_jobs)
+    values, d_curves, d_own, d_noise = zip(*parts, strict=True)
     prior, d_curve_prior, d_noise_prior = shared_prior(model, fit)
     noise = sum(d_noise, d_noise_prior) * [
         fit.noise_sd,
@@ -117,7 +121,7 @@ class Curvature:
             d_curves.reshape(self.ratios.shape),
             d_own.reshape(-1, self.blocks[0].inverse.shape[1]),
         )
-        pieces = list(zip(self.blocks, batches(len(d_own)), strict=True))
+        pieces = list(zip(self.blocks, batches(len(d_own), CURVATURE_BATCH), strict=True))
         for block, part in pieces:
             d_curves = d_curves - (d_own[part, None].astype(np.float32) @ block.coupling)[:, 0].T @ block.means
         curves = self.left @ (self.left.T @ d_curves @ self.right / (1 + self.ratios)) @ self.right.T
@@ -141,7 +145,7 @@ def noise_information(observed: Observed, fit: Fit) -> Floats:
 
 
 def curvature(model: Model, observed: Observed, fit: Fit, n_jobs: int | None) -> Curvature:
-    blocks, sums = zip(*_over_outlines(_blocks, model, observed, fit, n_jobs), strict=True)
+    blocks, sums = zip(*_over_outlines(_blocks, model, observed, fit, CURVATURE_BATCH, n_jobs), strict=True)
     moments, covariance, following, held = (sum(parts) for parts in zip(*sums, strict=True))
     by_time, left = linalg.eigh(following / len(fit.own), np.kron(model.penalty, np.eye(2)))
     by_feature, right = linalg.eigh(moments, np.diag(model.curve_sd**-2))
@@ -170,7 +174,7 @@ def _own_step(model: Model, observed: Observed, fit: Fit) -> Floats:
 
 def own_step(model: Model, observed: Observed, fit: Fit, n_jobs: int | None) -> Fit:
     """The default's warp and pose step: each outline moves on its own, with its scores integrated out."""
-    return replace(fit, own=np.vstack(_over_outlines(_own_step, model, observed, fit, n_jobs)))
+    return replace(fit, own=np.vstack(_over_outlines(_own_step, model, observed, fit, CURVATURE_BATCH, n_jobs)))
 
 
 def run(

@@ -41,7 +41,7 @@ class NPCM(ContourEstimator):
     def _learn(self, placed: list[Placed], observed: Observed) -> Learnt:
         dimensions = 2 if self.n_components == "auto" else int(self.n_components)
         linear = self._linear_model(placed, observed, dimensions, self.n_basis)
-        fit = start.linear_fit(linear, observed, *start.own_curves(linear, observed))
+        fit = start.linear_fit(linear, observed, *start.own_curves(linear, observed, self.n_jobs))
         if linear.published:
             fit = ecm.run(linear, observed, fit, self.max_iter)[0]
         model, fit, scores = _from_pcm(linear, fit, alignment.posterior_scores(linear, observed, fit))

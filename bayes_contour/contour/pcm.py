@@ -88,7 +88,7 @@ class PCM(ContourEstimator):
     def _learn_with(self, placed: list[Placed], observed: Observed, size: int | str) -> tuple[Learnt, float, float]:
         """Also how much the scores explain of what as many principal components would, and the squared misfit."""
         model = self._linear_model(placed, observed, 1, size)
-        curves, poses = start.own_curves(model, observed)
+        curves, poses = start.own_curves(model, observed, self.n_jobs)
         drawn = model.drawing[::2] @ curves
         if self.n_components == "auto":
             noise = np.mean([one.trace.noise**2 for one in placed] / observed.counts) * drawn.shape[1]

@@ -4,12 +4,12 @@ Its result is the fixed times t of equation 3, which the model's smooth warps th
 """
 
 from dataclasses import dataclass, replace
+from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
 from scipy import fft
 
-from bayes_contour import parallel
 from bayes_contour.contour import tracing
 from bayes_contour.contour.matching import match
 from bayes_contour.contour.tracing import Floats, Points, Trace, along, blur, carry, even
@@ -91,27 +91,40 @@ def _overlaps(template: Points, values: Points, closed: bool) -> Points:
     return (template * values.conj()).sum(axis=(-2, -1))[..., None]
 
 
-def refine(template: Points, values: Points, guess: Match, closed: bool) -> Match:
+def refine(template: Points, values: list[Points], guesses: list[Match], closed: bool) -> list[Match]:
+    """Match each of `values` elastically, starting from its guess."""
     count = template.shape[1]
-    shift = round((guess.places.mean() - 0.5) * count) if closed else 0
-    oriented = _oriented(values, guess.reverse, guess.reflect)
-    cost, places, turn = match(template, oriented, shift, complex(guess.turn), closed)
-    return Match(cost, guess.reverse, guess.reflect, places / count, turn)
+    shifts = np.array([round((guess.places.mean() - 0.5) * count) * closed for guess in guesses])
+    oriented = np.array([_oriented(own, g.reverse, g.reflect) for own, g in zip(values, guesses, strict=True)])
+    costs, places, turns = match(template, oriented, shifts, np.array([g.turn for g in guesses], complex), closed)
+    return [Match(costs[n], g.reverse, g.reflect, places[n] / count, turns[n]) for n, g in enumerate(guesses)]
 
 
-def _candidates(template: Points, outline: Trace, values: Points, closed: bool, reflect: bool) -> list[Match]:
-    """Elastic matches from the highest peaks of the rigid overlap."""
+def _guesses(template: Points, outline: Trace, values: Points, closed: bool, reflect: bool) -> list[Match]:
+    """The highest peaks of the rigid overlap."""
     guesses = []
     for orientation in _orientations(outline, closed, reflect):
         overlaps = _overlaps(template, _oriented(values, *orientation), closed)
         height = abs(overlaps)
-        for k in np.flatnonzero((height >= np.roll(height, 1)) & (height >= np.roll(height, -1))):
+        ring = np.concatenate([height[-1:], height, height[:1]])
+        for k in np.flatnonzero((height >= ring[:-2]) & (height >= ring[2:])):
             turn = np.exp(1j * np.angle(overlaps[k]))
             guesses.append(Match(-height[k], *orientation, np.array([k / COARSE + 0.5]), turn))
-    guesses = sorted(guesses, key=lambda guess: guess.cost)[:CANDIDATES]
-    first = [refine(template, values, guess, closed) for guess in guesses]
-    least = min(found.cost for found in first)
-    return [refine(template, values, found, closed) for found in first if found.cost <= 2 * least]
+    return sorted(guesses, key=lambda guess: guess.cost)[:CANDIDATES]
+
+
+def _candidates(
+    template: Points, outlines: list[Trace], values: list[Points], closed: bool, reflect: bool
+) -> list[list[Match]]:
+    """Each outline's elastic matches from its guesses, without those that start badly."""
+
+    def refined(groups: list[list[Match]]) -> list[list[Match]]:
+        repeated = [own for own, group in zip(values, groups, strict=True) for _ in group]
+        found = iter(refine(template, repeated, [guess for group in groups for guess in group], closed))
+        return [list(islice(found, len(group))) for group in groups]
+
+    first = refined([_guesses(template, *pair, closed, reflect) for pair in zip(outlines, values, strict=True)])
+    return refined([[m for m in group if m.cost <= 2 * min(other.cost for other in group)] for group in first])
 
 
 def _cheapest(matches: list[Match]) -> Match:
@@ -155,17 +168,11 @@ def mean_features(values: list[Points], matches: list[Match], closed: bool) -> P
 
 
 def improve(
-    template: Points,
-    values: list[Points],
-    matches: list[Match],
-    closed: bool,
-    rounds: int,
-    n_jobs: int | None = 1,
+    template: Points, values: list[Points], matches: list[Match], closed: bool, rounds: int
 ) -> tuple[Points, list[Match]]:
     """Match each outline's features again from where it is, then average them, `rounds` times."""
     for _ in range(rounds):
-        tasks = [(template, *pair, closed) for pair in zip(values, matches, strict=True)]
-        matches = parallel.run(refine, tasks, n_jobs)
+        matches = refine(template, values, matches, closed)
         template = mean_features(values, matches, closed)
     return template, matches
 
@@ -174,11 +181,6 @@ def final_places(found: Match, outline: Trace, template: Template) -> Floats:
     """A fine match's places, without the wiggles that the grid or the noise put in them."""
     width = max(1 / FINE, NOISE_SMOOTHING * outline.blur, template.fine_blur)
     return _smoothed(found.places, FINE * width, template.closed)
-
-
-def _best(template: Points, outline: Trace, values: Points, closed: bool, mirror: bool) -> Match:
-    sides = (False, True)[: 1 + mirror]
-    return _cheapest([m for side in sides for m in _candidates(template, outline, values, closed, side)])
 
 
 def _chained(outlines: list[Trace], values: list[Points], closed: bool, mirror: bool) -> tuple[Points, list[Match]]:
@@ -227,12 +229,13 @@ def _coarse_template(outlines: list[Trace], rules: Template) -> tuple[Points, li
     template, matches = _chained(outlines, coarse, closed, mirror)
     template, matches = improve(template, coarse, matches, closed, 2)
     for _ in range(2):
-        matches = [_best(template, *pair, closed, mirror) for pair in zip(outlines, coarse, strict=True)]
+        sides = [_candidates(template, outlines, coarse, closed, side) for side in (False, True)[: 1 + mirror]]
+        matches = [_cheapest([found for group in groups for found in group]) for groups in zip(*sides, strict=True)]
         template = mean_features(coarse, matches, closed)
     return template, matches
 
 
-def learn_template(outlines: list[Trace], rules: Template, seed: int, n_jobs: int | None) -> Template:
+def learn_template(outlines: list[Trace], rules: Template, seed: int) -> Template:
     """Fill in the features of `rules`, by matching and averaging in turn.
 
     Where even the best matches are poor, the outlines' fine detail does not correspond. Matching it would turn
@@ -246,25 +249,15 @@ def learn_template(outlines: list[Trace], rules: Template, seed: int, n_jobs: in
     rules = replace(rules, coarse=template)
     if rules.elastic:
         fine = [features(outline, FINE, closed, rules.fine_blur) for outline in outlines]
-        template, matches = improve(mean_features(fine, matches, closed), fine, matches, closed, 2, n_jobs)
+        template, matches = improve(mean_features(fine, matches, closed), fine, matches, closed, 2)
         rules = replace(rules, fine=template)
     backwards = [o.backwards != m.reverse for o, m in zip(outlines, matches, strict=True)]
     reflect = np.mean([found.reflect for found in matches]) > 0.5
     return replace(rules, reverse=bool(np.mean(backwards) > 0.5), reflect=bool(reflect))
 
 
-def place(outline: Trace, template: Template) -> Placed:
-    """Orient one outline and give its points their times."""
+def _oriented_with_times(outline: Trace, best: Match, template: Template) -> tuple[Trace, Floats]:
     closed = template.closed
-    values = features(outline, COARSE, closed, template.coarse_blur)
-    plain, mirrored = (_candidates(template.coarse, outline, values, closed, side) for side in (False, True))
-    allowed = plain + mirrored if template.mirror else plain
-    best = _cheapest(allowed)
-    ambiguous = any(_differ(best, other) and other.cost <= CLOSE_CALL * best.cost for other in allowed)
-    maybe_mirrored = not template.mirror and _cheapest(mirrored).cost < BETTER_MIRRORED * best.cost
-
-    if template.elastic:
-        best = refine(template.fine, features(outline, FINE, closed, template.fine_blur), best, closed)
     if template.published:
         outline = tracing.as_published(outline, closed)
     outline = tracing.reverse(outline) if best.reverse else outline
@@ -275,10 +268,24 @@ def place(outline: Trace, template: Template) -> Placed:
         times = carry(outline.arc, places[:end], even(FINE + 1, False)[:end], closed)
     else:
         times = outline.arc - (best.places.mean() - 0.5) * closed
-    if template.reverse:
-        outline, times = tracing.reverse(outline), 1 - times[::-1]
-    return Placed(outline, times, ambiguous, bool(maybe_mirrored))
+    return (tracing.reverse(outline), 1 - times[::-1]) if template.reverse else (outline, times)
 
 
 def place_all(outlines: list[Trace], template: Template) -> list[Placed]:
-    return [place(outline, template) for outline in outlines]
+    """Orient each outline and give its points their times."""
+    closed, winners, doubts = template.closed, [], []
+    values = [features(outline, COARSE, closed, template.coarse_blur) for outline in outlines]
+    sides = (_candidates(template.coarse, outlines, values, closed, side) for side in (False, True))
+    for plain, mirrored in zip(*sides, strict=True):
+        allowed = plain + mirrored if template.mirror else plain
+        winners.append(best := _cheapest(allowed))
+        ambiguous = any(other.cost <= CLOSE_CALL * best.cost and _differ(best, other) for other in allowed)
+        maybe_mirrored = not template.mirror and _cheapest(mirrored).cost < BETTER_MIRRORED * best.cost
+        doubts.append((ambiguous, bool(maybe_mirrored)))
+    if template.elastic:
+        values = [features(outline, FINE, closed, template.fine_blur) for outline in outlines]
+        winners = refine(template.fine, values, winners, closed)
+    return [
+        Placed(*_oriented_with_times(outline, best, template), *doubt)
+        for outline, best, doubt in zip(outlines, winners, doubts, strict=True)
+    ]

@@ -32,8 +32,9 @@ def _resampled(
 
     times, nodes, arcs = dense_times(closed), even(FINE + 1, False), []
     total = np.zeros_like(mean)
-    for one, values, start, turn, pose in zip(placed, features[1], starts, turns, poses, strict=True):
-        arcs.append(search.final_places(search.refine(learnt, values, start, closed), one.trace, template))
+    matches = search.refine(learnt, features[1], starts, closed)
+    for one, found, turn, pose in zip(placed, matches, turns, poses, strict=True):
+        arcs.append(search.final_places(found, one.trace, template))
         points = along(np.interp(times, nodes, arcs[-1]), one.trace.arc, one.trace.smooth, closed)
         total += (turn * points + complex(*pose[1:])) / len(placed)
     at, points, _ = match_reference(total, mean, closed)

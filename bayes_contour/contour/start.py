@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from bayes_contour import parallel
 from bayes_contour.contour import bases
 from bayes_contour.contour.kernels import LAG
 from bayes_contour.contour.model import POSE, Fit, Model, Observed, batches
@@ -12,17 +13,18 @@ from bayes_contour.contour.tracing import Floats, as_complex, as_xy
 from bayes_contour.errors import InputError
 
 
-def own_curves(model: Model, observed: Observed) -> tuple[Floats, Floats]:
+def _curves_through(model: Model, observed: Observed) -> Floats:
+    design = bases.evaluate(model.curve_table, observed.times.ravel(), model.closed).reshape(*observed.times.shape, -1)
+    design *= observed.mask[..., None]
+    gram = design.mT @ design
+    ridge = 1e-3 * np.einsum("nkk->n", gram)[:, None, None] * model.penalty / model.penalty.trace()
+    return np.linalg.solve(gram + ridge, design.mT @ observed.points)
+
+
+def own_curves(model: Model, observed: Observed, n_jobs: int | None) -> tuple[Floats, Floats]:
     """A curve through each outline, (N, K, 2), after generalised Procrustes matching, and the poses (N, 3)."""
-    coefficients = []
-    for part in batches(len(observed.counts)):
-        data = observed.take(part)
-        design = bases.evaluate(model.curve_table, data.times.ravel(), model.closed).reshape(*data.times.shape, -1)
-        design *= data.mask[..., None]
-        gram = design.mT @ design
-        ridge = 1e-3 * np.einsum("nkk->n", gram)[:, None, None] * model.penalty / model.penalty.trace()
-        coefficients.append(np.linalg.solve(gram + ridge, design.mT @ data.points))
-    curves = np.concatenate(coefficients)
+    tasks = [(model, observed.take(part)) for part in batches(len(observed.counts))]
+    curves = np.concatenate(parallel.run(_curves_through, tasks, n_jobs))
     drawn = model.drawing @ curves
     mean = drawn[0] - drawn[0].mean(axis=0)
     for _ in range(5):

@@ -10,6 +10,8 @@ from sklearn.exceptions import ConvergenceWarning, NotFittedError
 from sklearn.model_selection import GridSearchCV
 
 import bayes_contour as bc
+from bayes_contour.contour import newton
+from bayes_contour.contour.model import objective
 from benchmarks.simulate import distance_to_curve, star_modes
 
 BOXES = bc.datasets.box_bumps()
@@ -105,6 +107,15 @@ def test_new_outlines_are_fitted_without_changing_the_model(fitted):
 
 def test_the_result_does_not_depend_on_the_workers(fitted):
     np.testing.assert_array_equal(clone(fitted).set_params(n_jobs=1).fit(fitted.outlines_).scores_, fitted.scores_)
+
+
+def test_a_study_of_many_batches_gives_each_copy_of_an_outline_the_same_step(fitted):
+    copies = np.arange(600) % len(fitted.scores_)
+    study = fitted._model, fitted._observed.take(copies), fitted._fit.take(copies)
+    (one, trace, _), (two, _, _) = (newton.run(*study, 4, n_jobs, tolerance=0) for n_jobs in (1, 2))
+    np.testing.assert_array_equal(newton.pack(one), newton.pack(two))
+    np.testing.assert_allclose(one.own, one.own[copies], atol=1e-6)
+    assert trace[0] < trace[-1] == pytest.approx(objective(*study[:2], one))
 
 
 def test_a_dask_cluster_gives_the_same_numbers(fitted):
