@@ -71,7 +71,6 @@ def fit_many(count: int, n_jobs: int) -> tuple[float, float]:
 def scale() -> Rows:
     """The least of three turns, since a shared machine's speed drifts."""
     turns = np.array([[apart(fit_many, *case) for case in ((1000, 2), (10000, 2), (10000, 1))] for _ in range(3)])
-    print(turns, file=sys.stderr)
     (small, large, alone), memory = turns[..., 0].min(axis=0), turns[:, 1, 1].max()
     yield (
         "Default PCM, 10,000 outlines",
