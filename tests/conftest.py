@@ -1,7 +1,25 @@
+import gc
 import os
 from pathlib import Path
 
 import pytest
+
+gc.set_threshold(100_000)  # compiling is most of the suite's time, and makes millions of small objects
+
+SAMPLERS = {
+    "contour": ("test_contour_posterior", "run[README.md]", "run[posterior.md]", "test_a_posterior_joins"),
+    "contour_scripts": ("test_contour_scripts", "test_contour_ops", "test_contour_model"),
+    "copula": ("bayes/test_copula_", "run[copula.md]", "test_a_copula_is_sampled"),
+}
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Tests that share a compiled model go to one worker, so that it is compiled once."""
+    for item in items:
+        for group, parts in SAMPLERS.items():
+            if any(part in item.nodeid for part in parts):
+                item.add_marker(pytest.mark.xdist_group(group))
 
 
 @pytest.fixture(scope="session")

@@ -8,6 +8,7 @@ from scipy.spatial.distance import pdist
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.metrics import balanced_accuracy_score, confusion_matrix
 from sklearn.model_selection import StratifiedKFold, cross_val_predict
+from statsmodels.stats import multitest
 
 import bayes_contour as bc
 
@@ -43,7 +44,6 @@ def test_the_group_test_matches_permanova_over_every_arrangement(rng):
 
 
 def test_pairs_are_corrected_by_holm(rng):
-    multitest = pytest.importorskip("statsmodels.stats.multitest")
     groups = np.repeat(range(4), 10)
     pairs = bc.group_test(rng.normal(size=(40, 3)) + 0.3 * groups[:, None], groups, n_permutations=999).pairs
     assert len(pairs) == 6
