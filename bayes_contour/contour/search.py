@@ -124,7 +124,8 @@ def _candidates(
         return [list(islice(found, len(group))) for group in groups]
 
     first = refined([_guesses(template, *pair, closed, reflect) for pair in zip(outlines, values, strict=True)])
-    return refined([[m for m in group if m.cost <= 2 * min(other.cost for other in group)] for group in first])
+    limits = [2 * min(found.cost for found in group) for group in first]
+    return refined([[m for m in group if m.cost <= limit] for group, limit in zip(first, limits, strict=True)])
 
 
 def _cheapest(matches: list[Match]) -> Match:
