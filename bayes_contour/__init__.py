@@ -11,20 +11,23 @@ __version__ = version("bayes-contour")
 
 _MODULES = {"datasets": "datasets", "distributions": "bayes.distributions", "plot": "report.plot"}
 _HOMES = {
-    "GMCM": "copula.gmcm",
+    "GMCM": "estimators.gmcm",
     "InputError": "errors",
-    "NPCM": "contour.npcm",
+    "NPCM": "estimators.npcm",
     "Outlines": "io.outlines",
-    "PCM": "contour.pcm",
+    "PCM": "estimators.pcm",
     "ResultWarning": "errors",
-    "classify": "analysis",
-    "compare_map": "bayes.compare",
+    "ShapeRegression": "analysis.regression",
+    "idr": "analysis.idr",
+    "kfold": "analysis.kfold",
+    "classify": "analysis.groups",
+    "compare_map": "analysis.compare",
     "gmc_logpdf": "copula.density",
-    "group_test": "analysis",
-    "load": "workflows",
+    "group_test": "analysis.groups",
+    "load": "estimators.loading",
     "read_outlines": "io.read",
-    "segment": "copula.segmentation",
-    "shape_against_size": "analysis",
+    "segment": "analysis.segmentation",
+    "shape_against_size": "analysis.groups",
 }
 __all__ = sorted([*_MODULES, *_HOMES])
 

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from bayes_contour.contour.tracing import Points, along, arc_fractions, as_xy, even
+from bayes_contour.arrays import Points
+from bayes_contour.contour.curves import along, arc_fractions, as_xy, even
 from bayes_contour.io.outlines import Outlines
 
 __all__ = ["box_bumps", "swinging_limb"]

@@ -14,17 +14,9 @@ import pandas as pd
 from common import DATA, print_table
 
 import bayes_contour as bc
-from bayes_contour.bayes.contour_posterior import point_fit_mean
-from bayes_contour.contour.population import STATIONS, dense_times, match_reference
-from bayes_contour.contour.tracing import (
-    along,
-    arc_fractions,
-    as_complex,
-    as_xy,
-    carry,
-    centre_and_size,
-    even,
-)
+from bayes_contour.bayes.contour.posterior import point_fit_mean
+from bayes_contour.contour.curves import along, arc_fractions, as_complex, as_xy, carry, centre_and_size, even
+from bayes_contour.contour.posterior.population import STATIONS, dense_times, match_reference
 
 type Rows = Iterator[list[str]]
 

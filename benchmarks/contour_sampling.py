@@ -15,8 +15,8 @@ from simulate import star_modes
 
 import bayes_contour as bc
 from bayes_contour.bayes.nuts import worst_diagnostics
-from bayes_contour.contour import outline_fit
-from bayes_contour.contour.model import Fit
+from bayes_contour.contour.fit import outline_fit
+from bayes_contour.contour.model.density import Fit
 
 
 def mixing() -> Iterator[list[str]]:
@@ -65,7 +65,7 @@ def loo() -> Iterator[list[str]]:
         errors = result.elpd_i.to_numpy()[:10] - [refitted(model, n) for n in range(10)]
         high = f"{int((result.pareto_k > 0.7).sum())} of {len(outlines)}"
         yield [
-            f"{label}, {len(model._fit.curves)} basis functions",
+            f"{label}, {len(model.record_.fit.curves)} basis functions",
             high,
             f"{errors.mean():+.1f}",
             f"{abs(errors).max():.1f}",

@@ -15,7 +15,7 @@ from common import DATA, apart, least_cpu, peak_gigabytes, print_table, timed
 from simulate import star_modes
 
 import bayes_contour as bc
-from bayes_contour.contour.tracing import along, as_complex, as_xy, even
+from bayes_contour.contour.curves import along, as_complex, as_xy, even
 
 ROOT = Path(__file__).parents[1]
 type Rows = Iterator[tuple[str, ...]]

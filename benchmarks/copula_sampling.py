@@ -12,8 +12,8 @@ from copula_tables import labelled_tables, skewed_peaks
 from scipy.special import logsumexp
 
 import bayes_contour as bc
-from bayes_contour.bayes.copula_posterior import draw_parameters
-from bayes_contour.bayes.copula_ranks import RankModel
+from bayes_contour.bayes.copula.posterior import draw_parameters
+from bayes_contour.bayes.copula.ranks import RankModel
 from bayes_contour.bayes.nuts import worst_diagnostics
 from bayes_contour.copula.ranks import cells_of
 

@@ -2,14 +2,15 @@ import gc
 import os
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 gc.set_threshold(100_000)  # compiling is most of the suite's time, and makes millions of small objects
 
 SAMPLERS = {
-    "contour": ("test_contour_posterior", "run[README.md]", "run[posterior.md]", "test_a_posterior_joins"),
-    "contour_scripts": ("test_contour_scripts", "test_contour_ops", "test_contour_model"),
-    "copula": ("bayes/test_copula_", "run[copula.md]", "test_a_copula_is_sampled"),
+    "contour": ("bayes/contour/test_posterior", "run[README.md]", "run[posterior.md]", "test_a_posterior_joins"),
+    "contour_scripts": ("bayes/contour/test_scripts", "bayes/contour/test_ops", "bayes/contour/test_model"),
+    "copula": ("bayes/copula/", "run[copula.md]", "test_a_copula_is_sampled"),
 }
 
 
@@ -29,3 +30,13 @@ def data():
     if not folder.is_dir():
         pytest.skip("the public data is absent; set BAYES_CONTOUR_DATA to its folder")
     return folder
+
+
+@pytest.fixture(scope="session")
+def two_clusters():
+    """300 skewed rows in two clusters, with their labels."""
+    rng = np.random.default_rng(0)
+    labels = (rng.random(300) < 0.35).astype(int)
+    first = rng.multivariate_normal([0, 0], [[1, 0.6], [0.6, 1]], 300)
+    second = rng.multivariate_normal([4, 3], [[1, -0.5], [-0.5, 1]], 300)
+    return np.exp(np.where(labels[:, None], second, first) / 2), labels

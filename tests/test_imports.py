@@ -10,7 +10,8 @@ import pytest
 import bayes_contour
 
 ROOT = Path(bayes_contour.__file__).parent
-LAYERS = "errors parallel io copula,contour datasets analysis bayes report workflows cli __main__"
+LAYERS = """errors,arrays compiling,parallel io copula,contour datasets bayes estimators analysis report workflows cli
+__main__"""
 HEIGHT = {name: height for height, layer in enumerate(LAYERS.split()) for name in layer.split(",")}
 MODULES = [path.relative_to(ROOT) for path in sorted(ROOT.rglob("*.py")) if path != ROOT / "__init__.py"]
 
@@ -30,14 +31,11 @@ def imports(node, function=None):
 @pytest.mark.parametrize("module", MODULES, ids=str)
 def test_imports_point_down(module):
     layer = module.parts[0].removesuffix(".py")
-    for parts, function in imports(ast.parse((ROOT / module).read_text(encoding="utf-8"))):
+    for parts, _ in imports(ast.parse((ROOT / module).read_text(encoding="utf-8"))):
         assert layer == "bayes" or not parts[0].startswith(("pymc", "pytensor", "arviz", "nutpie"))
         if parts[0] != "bayes_contour" or parts[1:2] in ([layer], ["__version__"]):
             continue
-        if parts[1:2] == ["bayes"] and layer in ("contour", "copula"):
-            assert function in ("to_pymc", "sample_posterior")
-        else:
-            assert HEIGHT[parts[1]] < HEIGHT[layer], ".".join(parts)
+        assert HEIGHT[parts[1]] < HEIGHT[layer], ".".join(parts)
 
 
 def loaded_by(code):

@@ -1,7 +1,6 @@
 """PyMC distributions, for models of your own."""
 
-from bayes_contour.bayes.contour_data import ContourData
-from bayes_contour.bayes.contour_distributions import ContourRegression, LinearContour, NonlinearContour
-from bayes_contour.bayes.copula_distribution import GaussianMixtureCopula
-
-__all__ = ["ContourData", "ContourRegression", "GaussianMixtureCopula", "LinearContour", "NonlinearContour"]
+from bayes_contour.bayes.contour.data import ContourData  # noqa: F401
+from bayes_contour.bayes.contour.distributions import *  # noqa: F403
+from bayes_contour.bayes.copula.distributions import *  # noqa: F403
+from bayes_contour.bayes.regression.distributions import *  # noqa: F403

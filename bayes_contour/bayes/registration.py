@@ -1,30 +1,13 @@
 """PyTensor ops over compiled kernels."""
 
 import abc
-import hashlib
-import inspect
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any
 
 import numpy as np
-from numba.extending import is_jitted
 from pytensor.link.numba.dispatch.basic import register_funcify_default_op_cache_key
 
-
-def source_key(kernel: Any) -> int:
-    """A hash of the files that hold `kernel` and every kernel that it calls, by name or through a module."""
-    seen, waiting = set(), [kernel]
-    while waiting:
-        function = waiting.pop().py_func
-        if function not in seen:
-            seen.add(function)
-            names = function.__code__.co_names
-            used = [function.__globals__.get(name) for name in names]
-            used += [vars(module).get(name) for module in used if inspect.ismodule(module) for name in names]
-            waiting += filter(is_jitted, used)
-    sources = sorted(Path(file).read_bytes() for file in {inspect.getfile(function) for function in seen})
-    return int.from_bytes(hashlib.sha256(b"".join(sources)).digest()[:7])
+from bayes_contour.compiling import source_key
 
 
 def over_kernel[T: type](kernel: Any) -> Callable[[T], T]:

@@ -6,7 +6,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from bayes_contour.copula.mixture import Mixture, kernel, mixture_logpdf, mixture_pullback
+from bayes_contour.compiling import kernel
+from bayes_contour.copula.mixture import Mixture, mixture_logpdf, mixture_pullback
 from bayes_contour.copula.quantile import quantiles, quantiles_pullback
 from bayes_contour.errors import InputError
 

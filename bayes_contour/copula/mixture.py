@@ -7,9 +7,8 @@ import math
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 
-kernel = njit(cache=True, nogil=True, error_model="numpy", fastmath={"reassoc", "contract"})
+from bayes_contour.compiling import kernel
 
 _CHUNK = 512  # points worked on at once, to stay in the processor's first cache
 

@@ -9,7 +9,8 @@ import math
 
 import numpy as np
 
-from bayes_contour.copula.mixture import Mixture, kernel, precision_of
+from bayes_contour.compiling import kernel
+from bayes_contour.copula.mixture import Mixture, precision_of
 
 CONCENTRATION = 2.0
 MEAN_SD = 4.0

@@ -8,12 +8,11 @@ the series shows that this is good to about 1e-12; all others are solved one by 
 import math
 
 import numpy as np
-from numba import njit
 
-from bayes_contour.copula.mixture import kernel
+from bayes_contour.compiling import kernel
 
 # Reordering the sums would lose the cancellation that places a quantile between separated peaks.
-_strict_kernel = njit(cache=True, nogil=True, error_model="numpy")
+_strict_kernel = kernel(fastmath=False)
 
 _ORDER = 16
 _SHORT_RUN = 3 * _ORDER  # cheaper to solve outright

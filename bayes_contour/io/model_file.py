@@ -12,7 +12,7 @@ import xarray as xr
 
 from bayes_contour.errors import InputError
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 
 def write_model(path: str | PathLike[str], kind: str, settings: dict[str, Any], arrays: xr.Dataset) -> None:

@@ -9,16 +9,7 @@ from bayes_contour.report.posterior_figures import (
     mode_bands,
     score_intervals,
 )
-from bayes_contour.report.shape_figures import (
-    correspondences,
-    mean,
-    modes,
-    scores,
-    specimens,
-    trace,
-    variance,
-    warps,
-)
+from bayes_contour.report.shape_figures import correspondences, mean, modes, scores, specimens, trace, variance, warps
 
 __all__ = [
     "bic",

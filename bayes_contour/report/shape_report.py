@@ -1,34 +1,15 @@
 """The sections of a shape model's report."""
 
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from bayes_contour import __version__
-from bayes_contour.analysis import Classification, GroupTest, SizeTest
-from bayes_contour.report import analysis_figures, shape_figures, sheet
+from bayes_contour.report import findings_report, shape_figures, sheet
+from bayes_contour.report.findings_report import Findings
 from bayes_contour.report.page import Page
 from bayes_contour.report.shape_figures import MOST_OUTLINES
-from bayes_contour.report.words import (
-    classification_sentence,
-    count,
-    group_sentence,
-    sampling_sentence,
-    size_sentence,
-)
-
-
-@dataclass
-class Findings:
-    """The analyses that were run beside the fit."""
-
-    groups: list[str | None] | None
-    column: str
-    test: GroupTest | None = None
-    classification: Classification | None = None
-    size: SizeTest | None = None
-    size_doubt: str = ""
+from bayes_contour.report.words import count, sampling_sentence
 
 
 def add_model(page: Page, model: Any, findings: Findings) -> None:
@@ -51,17 +32,7 @@ def add_model(page: Page, model: Any, findings: Findings) -> None:
         ax = shape_figures.scores(model, groups=findings.groups, components=pair)
         page.figure("scores_next", ax, f"The same for modes {pair[0] + 1} and {pair[1] + 1}.")
 
-    _add_groups(page, model, findings)
-    if findings.size:
-        page.section("Shape against size")
-        doubt = findings.size_doubt or "This means something only if all sizes are in one real unit."
-        page.text(f"{size_sentence(findings.size)} {doubt}")
-        page.figure(
-            "shape_against_size",
-            analysis_figures.shape_against_size(findings.size, groups=findings.groups),
-            "Each shape's position along the direction that changes most with size. That direction is "
-            "chosen to follow size, so the points slope upward even by chance: judge by R² and p.",
-        )
+    findings_report.add_findings(page, model, findings)
 
     page.section("Correspondence")
     page.figure(
@@ -89,32 +60,6 @@ def _add_variation(page: Page, model: Any) -> None:
     page.figure("variance", shape_figures.variance(model), caption)
 
 
-def _add_groups(page: Page, model: Any, findings: Findings) -> None:
-    if findings.test is None:
-        return
-    page.section("Groups")
-    page.text(
-        f"{group_sentence(findings.test, findings.column)} The test takes specimens to be independent, so "
-        "give it one outline of each individual. Its p is too small if a small group varies more than the "
-        "large ones."
-    )
-    ax = analysis_figures.group_means(findings.test, closed=model.closed_)
-    page.figure("group_means", ax, "The mean outline of each group, with its number of specimens.")
-    if len(findings.test.pairs) > 1:
-        names = ["Group", "Against", "Distance", "R²", "p", "p (Holm)"]
-        page.table(
-            findings.test.pairs.set_axis(names, axis=1),
-            "Each pair of groups. The distance is the root mean square between their means, as a fraction "
-            "of size. Holm's p allows for the number of pairs.",
-        )
-    if findings.classification:
-        result = findings.classification
-        page.text(
-            f"{classification_sentence(result)} The mean of the groups' own rates is {result.balanced_accuracy:.1%}."
-        )
-        page.figure("confusion", analysis_figures.confusion(result), "Cross-validated predictions, in specimens.")
-
-
 def add_specimens(page: Page, model: Any, notes: list[str]) -> None:
     page.section("Specimens")
     page.figure("specimens", shape_figures.specimens(model, count=12), "The specimens that fit worst.")
@@ -124,9 +69,7 @@ def add_specimens(page: Page, model: Any, notes: list[str]) -> None:
 def add_methods(page: Page, model: Any, paper: bool, findings: Findings, sampling: tuple[int, int] | None) -> None:
     page.section("Methods")
     page.text(" ".join(_methods(model, paper, findings, sampling)))
-    cited = (
-        ["McNeill"] + ["Srivastava"] * (not paper) + ["Goodall"] * bool(findings.test) + ["Drake"] * bool(findings.size)
-    )
+    cited = ["McNeill"] + ["Srivastava"] * (not paper) + findings_report.cited(findings)
     page.references(cited + ["Abril-Pla"] * bool(sampling))
 
 
@@ -164,22 +107,7 @@ def _methods(model: Any, paper: bool, findings: Findings, sampling: tuple[int, i
         f"{count(model.n_iter_, 'round')}, with an in-sample residual standard deviation of "
         f"{model.noise_sd_:.2%} of size (the root mean square distance from the centroid)."
     )
-    if findings.test:
-        sentences.append(
-            f"Groups were compared by Goodall's (1991) F on the aligned, corresponded points, with "
-            f"{findings.test.n_permutations:,} permutations of the labels, which played no part in the fit."
-        )
-    if findings.classification:
-        sentences.append(
-            "Specimens were classified by linear discriminant analysis of their scores, in stratified "
-            f"{findings.classification.n_folds}-fold cross-validation; the shape model was fitted once, to "
-            "all of them."
-        )
-    if findings.size:
-        sentences.append(
-            f"Shape was regressed on log centroid size, with {findings.size.n_permutations:,} permutations, "
-            "and drawn as regression scores (Drake and Klingenberg 2008)."
-        )
+    sentences += findings_report.methods(findings)
     if sampling:
         sentences.append(sampling_sentence(model, *sampling))
     return sentences

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from bayes_contour.analysis import Classification, GroupTest, SizeTest
+from bayes_contour.analysis.groups import Classification, GroupTest, SizeTest
 
 
 def count(number: int, noun: str) -> str:

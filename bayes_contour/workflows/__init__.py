@@ -1,5 +1,1 @@
-"""What each command reads, fits and writes; and `load`."""
-
-from bayes_contour.workflows.loading import load
-
-__all__ = ["load"]
+"""What each command reads, fits and writes."""

@@ -6,14 +6,14 @@ from itertools import batched
 from pathlib import Path
 from typing import Any
 
+from bayes_contour.estimators.loading import load
 from bayes_contour.io.read import find_files, gather, read_specimens
 from bayes_contour.report import sheet
 from bayes_contour.report.words import count, some
 from bayes_contour.workflows import clusters
-from bayes_contour.workflows.loading import load
+from bayes_contour.workflows.alignments import flagged_names, warn_of_flags, write_alignment
 from bayes_contour.workflows.run import Options, Run, name_of, running
 from bayes_contour.workflows.sampling import describe_saved
-from bayes_contour.workflows.shapes import flagged_names, warn_of_flags, write_alignment
 
 BATCH = 500  # outlines held at once
 MOST_CARDS = 630

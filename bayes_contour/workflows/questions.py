@@ -5,11 +5,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bayes_contour import analysis
+from bayes_contour.analysis import groups as analysis
 from bayes_contour.errors import InputError
 from bayes_contour.io.read import MIXED_UNITS
 from bayes_contour.io.write import point_table, write_table
-from bayes_contour.report.shape_report import Findings
+from bayes_contour.report.findings_report import Findings
 from bayes_contour.report.words import classification_sentence, group_sentence, size_sentence
 from bayes_contour.workflows.run import Run
 

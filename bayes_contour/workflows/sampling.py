@@ -5,11 +5,11 @@ from typing import Any
 
 import pandas as pd
 
+from bayes_contour.estimators.loading import load
 from bayes_contour.io.results import read_summary
 from bayes_contour.io.write import write_table
 from bayes_contour.report import posterior_report
 from bayes_contour.report.words import count, sampling_sentence
-from bayes_contour.workflows.loading import load
 from bayes_contour.workflows.run import Options, Run, name_of, running
 
 
@@ -52,7 +52,7 @@ def add_posterior(run: Run, model: Any) -> None:
         return
     draws, chains = run.options.sampling
     run.options.say(f"Sampling {count(chains, 'chain')} of {draws:,} draws, after a wait to compile.")
-    from bayes_contour.bayes.compare import compare_map
+    from bayes_contour.analysis.compare import compare_map
     from bayes_contour.bayes.nuts import worst_diagnostics
 
     before = len(run.cautions)

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from sklearn.cluster import KMeans
 
-from bayes_contour.copula.segmentation import segment
+from bayes_contour.analysis.segmentation import segment
 from bayes_contour.errors import InputError
 from bayes_contour.io.image import read_image, write_mask, write_picture
 from bayes_contour.io.write import write_table

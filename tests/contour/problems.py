@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from bayes_contour.contour import bases
-from bayes_contour.contour.latent import Latent
-from bayes_contour.contour.model import Fit, Model, Observed
+from bayes_contour.contour.model import bases
+from bayes_contour.contour.model.density import Fit, Model, Observed
+from bayes_contour.contour.model.latent import Latent
 
 LINEAR, GRID = Latent(2), Latent(1, 9, 3, 0.5)
 

@@ -168,7 +168,7 @@ def test_an_interruption_leaves_the_earlier_results(command, study, monkeypatch)
         raise KeyboardInterrupt
 
     shutil.copytree(study, ".", dirs_exist_ok=True)
-    monkeypatch.setattr("bayes_contour.analysis.shape_against_size", interrupt)  # after model.nc is written
+    monkeypatch.setattr("bayes_contour.analysis.groups.shape_against_size", interrupt)  # after model.nc is written
     command("fit leaves.csv -o out --components 3", status=130)
     assert list_files(Path()) == list_files(study)
     assert Path("out/model.nc").read_bytes() == (study / "out/model.nc").read_bytes()

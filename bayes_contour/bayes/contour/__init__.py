@@ -1,0 +1,1 @@
+"""The contour models in PyMC."""

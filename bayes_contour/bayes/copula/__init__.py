@@ -1,0 +1,1 @@
+"""The mixture copula in PyMC."""

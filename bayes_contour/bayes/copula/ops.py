@@ -1,0 +1,182 @@
+"""PyTensor ops for the mixture's quantile and the copula's log-density, over the optimiser's kernels."""
+
+import math
+from typing import Any
+
+import numpy as np
+import pytensor.tensor as pt
+from pytensor.gradient import DisconnectedType, disconnected_grad
+from pytensor.graph.basic import Apply
+from pytensor.graph.op import Op
+
+from bayes_contour.bayes.registration import over_kernel
+from bayes_contour.compiling import kernel
+from bayes_contour.copula.density import copula_forward, copula_pullback, margin_of, pool
+from bayes_contour.copula.quantile import margin_logpdf, quantiles
+
+
+def _doubles(*values: Any) -> list[Any]:
+    return [pt.as_tensor_variable(value).astype("float64") for value in values]
+
+
+def _array(ndim: int, dtype: str = "float64") -> Any:
+    return pt.tensor(dtype=dtype, shape=(None,) * ndim)
+
+
+@kernel
+def _sorted(u: np.ndarray, order: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """`Points.levels` and `Points.places` of u, (points, columns)."""
+    n, d = u.shape
+    levels, index = np.empty((d, n)), np.empty((d, n), np.uint32)
+    for j in range(d):
+        for i in range(n):
+            levels[j, i], index[j, order[i, j]] = u[order[i, j], j], i
+    return levels, index
+
+
+@kernel
+def _quantile(u: np.ndarray, order: np.ndarray, margin: np.ndarray) -> np.ndarray:
+    levels, solved, z = np.empty(len(u)), np.empty((len(u), 2)), np.empty(len(u))
+    for i in range(len(u)):
+        levels[i] = u[order[i]]
+    quantiles(levels, margin.copy(), solved, np.empty(len(u), np.int64))
+    for i in range(len(u)):
+        z[order[i]] = solved[i, 0]
+    return z
+
+
+@over_kernel(_quantile)
+class MixtureQuantile(Op):
+    """z = Ψ⁻¹(u), from u, its argsort, and the weights, means and standard deviations stacked."""
+
+    __props__ = ()
+
+    def make_node(self, u: Any, order: Any, margin: Any) -> Apply:
+        return Apply(self, [u, order, margin], [u.type()])
+
+    def pullback(self, inputs: Any, outputs: Any, cotangents: Any) -> list[Any]:
+        """Implicit differentiation of Ψ(z) = u."""
+        weights, means, sds = (inputs[2][i] for i in range(3))
+        t = (outputs[0][:, None] - means) / sds
+        heights = weights * pt.exp(-0.5 * t**2) / (sds * math.sqrt(2 * math.pi))
+        d_u = cotangents[0] / heights.sum(axis=1)
+        sign = pt.switch(inputs[0] <= 0.5, 1.0, -1.0)[:, None]
+        excess = sign * (0.5 * pt.erfc(-sign * t / math.sqrt(2)) - pt.minimum(inputs[0], 1 - inputs[0])[:, None])
+        d_margin = pt.stack([-d_u @ excess, d_u @ heights, d_u @ (heights * t)])
+        return [d_u, DisconnectedType()(), d_margin]
+
+    def connection_pattern(self, node: Any) -> list[list[bool]]:
+        return [[True], [False], [True]]
+
+
+def mixture_quantile(u: Any, weights: Any, means: Any, sds: Any) -> Any:
+    """The quantiles at a vector u of a one-dimensional Gaussian mixture. The weights are normalised."""
+    u, weights, means, sds = _doubles(u, weights, means, sds)
+    order = pt.argsort(disconnected_grad(u))
+    return MixtureQuantile()(u, order, pt.stack([weights / weights.sum(), means, sds]))
+
+
+@kernel
+def _log_density(
+    u: np.ndarray,
+    order: np.ndarray,
+    starts: np.ndarray,
+    weights: np.ndarray,
+    means: np.ndarray,
+    covariances: np.ndarray,
+) -> tuple[np.ndarray, ...]:
+    if means.shape != (len(weights), u.shape[1]) or covariances.shape != (*means.shape, u.shape[1]):
+        raise ValueError("u, weights, means and covariances must have shapes (n, d), (K,), (K, d), (K, d, d)")
+    levels, index = _sorted(u, order)
+    forward = copula_forward(levels, index, weights.copy(), means.copy(), covariances.copy())
+    pooled, _ = pool(forward[0], starts.copy(), np.ones(len(starts) - 1))
+    return pooled, forward[0], forward[1], forward[2], forward[3], forward[4]
+
+
+@kernel
+def _log_density_pullback(
+    u: np.ndarray,
+    order: np.ndarray,
+    starts: np.ndarray,
+    weights: np.ndarray,
+    means: np.ndarray,
+    covariances: np.ndarray,
+    logpdf: np.ndarray,
+    z: np.ndarray,
+    shares: np.ndarray,
+    solved: np.ndarray,
+    runs: np.ndarray,
+    cotangent: np.ndarray,
+) -> tuple[np.ndarray, ...]:
+    levels, index = _sorted(u, order)
+    forward = (logpdf.copy(), z.copy(), shares.copy(), solved.copy(), runs.copy())
+    _, mass = pool(forward[0], starts.copy(), cotangent.copy())
+    return (
+        mass,
+        *copula_pullback(levels, index, weights.copy(), means.copy(), covariances.copy(), forward, mass),
+    )
+
+
+@kernel
+def _level_pullback(
+    z: np.ndarray,
+    mass: np.ndarray,
+    d_z: np.ndarray,
+    weights: np.ndarray,
+    means: np.ndarray,
+    covariances: np.ndarray,
+) -> np.ndarray:
+    d_u, work = np.empty((z.shape[1], z.shape[0])), np.empty(len(weights))
+    for j in range(len(z)):
+        margin = margin_of(j, weights.copy(), means.copy(), covariances.copy())
+        for i in range(len(mass)):
+            logpdf, slope = margin_logpdf(z[j, i], margin, work)
+            d_u[i, j] = (d_z[j, i] - mass[i] * slope) * math.exp(-logpdf)
+    return d_u
+
+
+@over_kernel(_log_density_pullback)
+class _ParameterPullback(Op):
+    __props__ = ()
+
+    def make_node(self, *inputs: Any) -> Apply:
+        return Apply(self, list(inputs), [_array(1), _array(2), *(part.type() for part in inputs[3:6])])
+
+
+@over_kernel(_level_pullback)
+class _LevelPullback(Op):
+    """The gradient in u: an op of its own, so that it is not computed when u is data."""
+
+    __props__ = ()
+
+    def make_node(self, *inputs: Any) -> Apply:
+        return Apply(self, list(inputs), [_array(2)])
+
+
+@over_kernel(_log_density)
+class CopulaLogDensity(Op):
+    """Each row's log-density. The other outputs spare the gradient from solving for the quantiles again."""
+
+    __props__ = ()
+
+    def make_node(self, *inputs: Any) -> Apply:
+        return Apply(self, list(inputs), [*map(_array, (1, 1, 2, 2, 3)), _array(2, "int64")])
+
+    def pullback(self, inputs: Any, outputs: Any, cotangents: Any) -> list[Any]:
+        mass, d_z, *d_parameters = _ParameterPullback()(*inputs, *outputs[1:], cotangents[0])
+        d_u = _LevelPullback()(outputs[2], mass, d_z, *inputs[3:])
+        return [d_u, DisconnectedType()(), DisconnectedType()(), *d_parameters]
+
+    def connection_pattern(self, node: Any) -> list[list[bool]]:
+        return [[connected] + [False] * 5 for connected in (True, False, False, True, True, True)]
+
+
+def copula_log_density(u: Any, weights: Any, means: Any, covariances: Any, starts: Any = None) -> Any:
+    """log c(u) for each row of u, (points, columns). The weights are normalised.
+
+    With `starts`, as in `Points`, the density is first averaged over each row's points.
+    """
+    u, weights, means, covariances = _doubles(u, weights, means, covariances)
+    starts = pt.as_tensor_variable(pt.arange(u.shape[0] + 1) if starts is None else starts).astype("int64")
+    order = pt.argsort(disconnected_grad(u), axis=0)  # folded into a constant when u is one
+    return CopulaLogDensity()(u, order, starts, weights / weights.sum(), means, covariances)[0]

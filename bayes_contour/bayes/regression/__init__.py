@@ -1,0 +1,1 @@
+"""Shape against a design, in PyMC."""

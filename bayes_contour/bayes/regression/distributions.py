@@ -1,0 +1,1 @@
+"""Shape as a part of a user's own model."""

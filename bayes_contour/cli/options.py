@@ -1,0 +1,42 @@
+"""The arguments that several commands share."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+from typer import Argument, Option
+
+
+def _count_or_auto(value: str) -> int | str:
+    if value.lower() == "auto":
+        return "auto"
+    if not value.isdecimal() or not int(value):
+        raise typer.BadParameter(f"{value!r} is neither 'auto' nor a whole number from 1.")
+    return int(value)
+
+
+def _cores(value: int) -> int:
+    if value == 0:
+        raise typer.BadParameter("use 1 or more, or -1 for every core.")
+    return value
+
+
+def say(line: str) -> None:
+    print(line, flush=True)
+
+
+Inputs = Annotated[list[str], Argument(metavar="INPUT", help="Files, folders or quoted patterns.")]
+Saved = Annotated[Path, Argument(metavar="MODEL", help="A model.nc written by fit or copula.")]
+Out = Annotated[Path, Option("--out", "-o", metavar="DIR", help="The folder for the results.")]
+Components = Annotated[
+    Any, Option(parser=_count_or_auto, metavar="N|auto", help="How many. By default, chosen from the data.")
+]
+Curve = Annotated[int | None, Option(min=0, metavar="N", help="Which TPS curve, from 1; 0 for the landmarks.")]
+AllObjects = Annotated[bool, Option("--all-objects", help="Read every object in a picture, not only the largest.")]
+SkipBad = Annotated[bool, Option("--skip-bad", help="Leave out unusable specimens, and list them.")]
+Sample = Annotated[bool, Option("--sample", help="Also sample the posterior.")]
+Draws = Annotated[int, Option(min=10, metavar="N", help="Posterior draws in each chain.")]
+Chains = Annotated[int, Option(min=1, metavar="N", help="Posterior chains.")]
+Seed = Annotated[int, Option(min=0, max=2**32 - 1, metavar="N", help="The random seed.")]
+Jobs = Annotated[int, Option(callback=_cores, metavar="N", help="Cores to use; -1 for all.")]
+NoReport = Annotated[bool, Option("--no-report", help="Write no report and no figures.")]

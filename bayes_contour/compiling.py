@@ -1,0 +1,62 @@
+"""The decorator that compiles a kernel, with a cache on disk that follows everything compiled into it."""
+
+import hashlib
+import inspect
+import pickle
+from collections.abc import Callable, Iterator
+from functools import cache, partial
+from types import CodeType
+from typing import Any
+
+import numpy as np
+from numba import njit
+from numba.core.caching import FunctionCache
+from numba.extending import is_jitted
+
+REORDERED = frozenset({"reassoc", "contract", "arcp"})  # lets sums vectorise, and keeps NaN and infinity
+
+
+def kernel(function: Callable[..., Any] | None = None, *, fastmath: bool | frozenset[str] = REORDERED) -> Any:
+    """Compile a function with numba, on first use, to run without the GIL.
+
+    numba's own cache notices a change to the kernel's file alone, and would keep old copies of the kernels and
+    constants that it takes from other files. Here they are part of the key.
+    """
+    if function is None:
+        return partial(kernel, fastmath=fastmath)
+    flags = set(fastmath) if isinstance(fastmath, frozenset) else fastmath
+    compiled = njit(function, nogil=True, error_model="numpy", fastmath=flags)
+    if is_jitted(compiled):  # NUMBA_DISABLE_JIT leaves the plain function
+        compiled._cache = _Cache(compiled)
+    return compiled
+
+
+class _Cache(FunctionCache):
+    def __init__(self, compiled: Any) -> None:
+        super().__init__(compiled.py_func)
+        self._compiled = compiled
+
+    def _index_key(self, sig: Any, codegen: Any) -> tuple:
+        return *super()._index_key(sig, codegen), source_key(self._compiled)
+
+
+@cache
+def source_key(compiled: Any) -> int:
+    """A hash of a kernel's code and options, the constants that it reads, and the same of each kernel it calls."""
+    function, flags = compiled.py_func, compiled.targetoptions["fastmath"]
+    parts = [inspect.getsource(function), sorted(flags) if isinstance(flags, set) else flags]
+    names = sorted(set(_names(function.__code__)))
+    used = [function.__globals__.get(name) for name in names]
+    used += [vars(module).get(name) for module in used if inspect.ismodule(module) for name in names]
+    for value in used:
+        if is_jitted(value) and value is not compiled:
+            parts.append(source_key(value))
+        elif isinstance(value, int | float | complex | tuple | np.number | np.ndarray):
+            parts.append(pickle.dumps(value))
+    return int.from_bytes(hashlib.sha256(repr(parts).encode()).digest()[:7])
+
+
+def _names(code: CodeType) -> Iterator[str]:
+    yield from code.co_names
+    for inner in filter(inspect.iscode, code.co_consts):
+        yield from _names(inner)

@@ -1,0 +1,1 @@
+"""Point fits of the contour model."""

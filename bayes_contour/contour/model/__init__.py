@@ -1,0 +1,1 @@
+"""The contour model itself: its parts as values, and its compiled likelihood."""

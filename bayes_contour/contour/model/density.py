@@ -1,0 +1,164 @@
+"""The contour model as plain data: what is observed, what is fixed, what is fitted, and the log-density."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from bayes_contour.arrays import Flags, Floats, Indices
+from bayes_contour.contour.curves import even
+from bayes_contour.contour.model import bases, kernels
+from bayes_contour.contour.model.latent import Latent
+
+BATCH = 32  # outlines in a task; fixed, so that sums do not depend on the number of workers
+DRAWN_POINTS = 200
+MOST_CORRELATION = 0.97
+NOISE_SCALE = 0.005
+SHIFT_SCALE = 0.1  # the shift's prior sd over the warp's: about as far as a warp moves a point
+POSE = 4  # shift, rotation, x, y
+
+
+class Observed(NamedTuple):
+    """The working points of N outlines, padded with zeros to a common length J."""
+
+    points: Floats  # (N, J, 2)
+    times: Floats  # (N, J), rising
+    gaps: Floats  # (N, J), the time since the point before
+    counts: Indices  # (N,)
+
+    def take(self, chosen: slice | Indices) -> "Observed":
+        return Observed._make(array[chosen] for array in self)
+
+    @property
+    def mask(self) -> Flags:
+        return np.arange(self.points.shape[1]) < self.counts[:, None]
+
+
+@dataclass(frozen=True)
+class Model:
+    """Everything but the fitted values. An infinite standard deviation is a flat prior."""
+
+    closed: bool
+    curve_table: Floats  # (M, K), see `bases.table`
+    warp_table: Floats  # (·, Q); Q is zero if no warps are learnt
+    latent: Latent
+    published: bool  # the paper's independent residuals and priors, or the default's
+    warp_sd: float
+    curve_sd: Floats  # (U,): the prior scale of μ, then of each column of W
+
+    @cached_property
+    def penalty(self) -> Floats:
+        """The prior precision of a curve's coefficients at unit scale: equation 23, or a smoothness prior."""
+        return np.eye(self.curve_table.shape[1]) if self.published else bases.roughness(self.curve_table, self.closed)
+
+    @cached_property
+    def drawing(self) -> Floats:
+        """Ω at the evenly spaced times at which outlines are reported."""
+        return bases.evaluate(self.curve_table, even(DRAWN_POINTS, self.closed), self.closed)
+
+    @property
+    def n_warp(self) -> int:
+        return self.warp_table.shape[1]
+
+    @property
+    def free(self) -> Flags:
+        """Which of an outline's own parameters exist: an open or unwarped outline has no shift."""
+        return np.array([True] * self.n_warp + [self.closed and self.n_warp > 0] + [True] * 3)
+
+    @property
+    def own_precision(self) -> Floats:
+        """Of the zero-mean Gaussian prior on an outline's own parameters. Rotation and translation have none."""
+        return np.array([1.0] * self.n_warp + [SHIFT_SCALE**-2 * self.free[-POSE], 0, 0, 0]) / self.warp_sd**2
+
+
+@dataclass(frozen=True)
+class Fit:
+    curves: Floats  # (K, 2, U): μ beside W
+    own: Floats  # (N, Q + 4): each outline's warp coefficients α, shift c, rotation and translation
+    noise_sd: float
+    correlation: float
+
+    def take(self, chosen: slice | Indices) -> "Fit":
+        return replace(self, own=self.own[chosen])
+
+
+class Terms(NamedTuple):
+    """Each outline's log-likelihood plus its warp's log prior (but for a constant), and what comes with it."""
+
+    value: Floats  # (N,)
+    d_curves: Floats  # (K, 2, U), summed over outlines
+    d_own: Floats  # (N, Q + 4)
+    d_noise: Floats  # (2,), by noise_sd and correlation, summed over outlines
+    moments: Floats  # (N, U, U), E[γγ']
+    grams: Floats  # (N, U, U)
+
+
+def batches(count: int, size: int = BATCH) -> list[slice]:
+    return [slice(start, start + size) for start in range(0, count, size)]
+
+
+def apply_basis(matrix: Floats, curves: Floats) -> Floats:
+    """Multiply the first axis of (K, 2, U) curves by a matrix."""
+    return (matrix @ curves.reshape(len(curves), -1)).reshape(-1, *curves.shape[1:])
+
+
+def _own_arguments(model: Model, fit: Fit) -> tuple[Floats, Floats]:
+    return fit.own[:, :-POSE] @ model.warp_table.T, np.ascontiguousarray(fit.own[:, -POSE:])
+
+
+def _arguments(model: Model, observed: Observed, fit: Fit) -> tuple:
+    curves, noise = apply_basis(model.curve_table, fit.curves), (float(fit.noise_sd), float(fit.correlation))
+    return *observed, model.closed, curves, *_own_arguments(model, fit), *noise
+
+
+def terms(model: Model, observed: Observed, fit: Fit, frozen: Floats | None = None) -> Terms:
+    """The E-step; or, with E[γγ'] `frozen`, the expected complete log-likelihood."""
+    frozen = np.empty((0, 0, 0)) if frozen is None else frozen
+    value, d_curves, d_warps, d_poses, d_noise, moments, grams = kernels.likelihood(
+        *_arguments(model, observed, fit), model.latent.grid, frozen
+    )
+    pull = fit.own * model.own_precision
+    return Terms(
+        value - (pull * fit.own).sum(axis=1) / 2,
+        apply_basis(model.curve_table.T, d_curves.sum(axis=0)),
+        (np.hstack([d_warps @ model.warp_table, d_poses]) - pull) * model.free,
+        d_noise.sum(axis=0),
+        moments,
+        grams,
+    )
+
+
+def linearise(model: Model, observed: Observed, fit: Fit, moments: Floats, design: bool = True) -> tuple:
+    """See `kernels.linearise`. Parameters that do not exist get columns of zeros."""
+    table = model.curve_table if design else np.empty((len(model.curve_table), 0))
+    means = np.ascontiguousarray(moments[:, 0])
+    designs, columns = kernels.linearise(*_arguments(model, observed, fit), means, table, model.warp_table)
+    if not model.free.all():
+        columns[..., -POSE] = 0
+    return designs, columns
+
+
+def warped_times(model: Model, observed: Observed, fit: Fit) -> Floats:
+    return kernels.warped_times(observed.times, observed.counts, model.closed, *_own_arguments(model, fit))
+
+
+def shared_prior(model: Model, fit: Fit) -> tuple[float, Floats, Floats]:
+    """The log prior of the curves and the noise, but for a constant, with its gradient by each.
+
+    The default's noise_sd is InverseGamma(1, NOISE_SCALE), which only keeps it from zero, and its correlation is
+    Beta(2, 2) on (0, MOST_CORRELATION).
+    """
+    d_curves = -apply_basis(model.penalty, fit.curves) / model.curve_sd**2
+    value = float((d_curves * fit.curves).sum() / 2)
+    if model.published:
+        return value, d_curves, np.zeros(2)
+    floor, room = NOISE_SCALE / fit.noise_sd, MOST_CORRELATION - fit.correlation
+    value += np.log(fit.correlation * room / fit.noise_sd**2) - floor
+    return value, d_curves, np.array([(floor - 2) / fit.noise_sd, 1 / fit.correlation - 1 / room])
+
+
+def objective(model: Model, observed: Observed, fit: Fit) -> float:
+    """What the optimisers raise: the log-likelihood plus the log prior, but for the prior's constant."""
+    parts = (terms(model, observed.take(part), fit.take(part)).value.sum() for part in batches(len(fit.own)))
+    return float(sum(parts) + shared_prior(model, fit)[0])

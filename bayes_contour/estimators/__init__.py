@@ -1,0 +1,1 @@
+"""The scikit-learn classes over the fitted records, and their saved files."""

@@ -1,0 +1,68 @@
+"""The Probabilistic Contour Model."""
+
+from bayes_contour.arrays import Floats
+from bayes_contour.estimators.contour import ContourEstimator
+
+
+class PCM(ContourEstimator):
+    """A mean outline, linear modes of variation and correspondences, learnt together from raw outlines.
+
+    Section 3 of McNeill and Vijayakumar (2007). `PCM.paper()` is the model as published. The default adds a
+    global search for each warp, correlated residuals and a prior on the warps, and runs to convergence.
+
+    Parameters
+    ----------
+    n_components
+        The number of modes, L. "auto" adds modes while each explains 2% of the variance across the outlines,
+        and clearly more than their noise would.
+    closed
+        Whether the last point leads back to the first. "auto" looks at the gaps between them.
+    mirror
+        Let outlines be reflected, so that left and right specimens match.
+    warp
+        False learns no warps: points then correspond by arc length from a matched start.
+    basis
+        "bspline", "von_mises", "fourier" or "wrapped_cauchy", for curves and warps alike.
+    n_basis, n_warp_basis
+        The numbers of basis functions, K and Q. "auto" takes 24 to 96, as the points and their noise allow,
+        or as few as 12 for ragged outlines.
+    method
+        "map" is the default model and optimiser. "paper" has independent residuals, times from arc length, the
+        paper's priors, and exactly `max_iter` rounds of its ECM.
+    max_iter
+        The most iterations of the optimiser.
+    random_state
+        Chooses the outlines that make the search's template, when there are over 100.
+    n_jobs
+        Workers, as in joblib. The result does not depend on it.
+
+    Attributes
+    ----------
+    mean_outline_ : (points, 2)
+        At evenly spaced reference times, in units of size, in the input's orientation.
+    modes_ : (components, points, 2)
+        The displacement that a score of +1 gives; orthogonal, and in order of variance.
+    explained_variance_ratio_ : (components,)
+        Each mode's share of the variance, the rest being the residuals'.
+    scores_ : (outlines, components)
+        Posterior means of z, whose prior has unit variance on every axis.
+    times_ : list of (input points,)
+        The reference time of each input point, as a fraction of the whole.
+    noise_sd_, noise_correlation_
+        Of a coordinate's residual: its sd as a fraction of size, and its correlation at 1% of the length.
+    alignment_ : Alignment
+        All that the model says about each training outline.
+    outlines_, closed_, n_components_, converged_, n_iter_, trace_
+        The training outlines, what was decided, and the objective after each iteration.
+    """
+
+    _kind = "pcm"
+
+    @property
+    def modes_(self) -> Floats:
+        return self.record_.modes
+
+    @property
+    def explained_variance_ratio_(self) -> Floats:
+        variances = (self.modes_**2).sum(axis=2).mean(axis=1)
+        return variances / (variances.sum() + (self.alignment_.misfit**2).mean())

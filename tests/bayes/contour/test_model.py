@@ -1,0 +1,184 @@
+"""`to_pymc` and the contour distributions, against the optimiser and dense Gaussians."""
+
+from dataclasses import replace
+
+import numpy as np
+import pymc as pm
+import pytest
+import xarray as xr
+from scipy import stats
+
+import bayes_contour as bc
+from bayes_contour.contour.fit import newton
+from bayes_contour.contour.model.density import objective
+from tests.contour import twin
+
+QUICK = {"mode": "FAST_COMPILE"}  # the same kernels, without compiling a graph round them
+BOXES = bc.datasets.box_bumps(6, noise=0.3, n_points=70)
+OPEN = [xy[: 55 + n] for n, xy in enumerate(BOXES)]
+
+
+@pytest.fixture(scope="module")
+def pcm():
+    return bc.PCM(1, n_basis=12, n_warp_basis=5).fit(BOXES)
+
+
+def point(model, fit):
+    """PyMC's transformed point for a fit."""
+    values = {
+        "mean_coefficients": fit.curves.T[0],
+        "mode_coefficients": fit.curves.T[1:],
+        "warps": fit.own[:, :-4],
+        "shifts": fit.own[:, -4],
+        "rotations": fit.own[:, -3],
+        "translations": fit.own[:, -2:],
+        "noise_sd": fit.noise_sd,
+        "noise_correlation": fit.correlation,
+    }
+    found = {}
+    for rv in model.free_RVs:
+        value, transform = np.array(values[rv.name]), model.rvs_to_transforms[rv]
+        found[model.rvs_to_values[rv].name] = (
+            transform.forward(value, *rv.owner.inputs).eval(**QUICK) if transform else value
+        )
+    return found
+
+
+def prior_constant(model, fit):
+    """What the optimiser leaves out of the log prior."""
+    total = -len(fit.own) * np.log(2 * np.pi)
+    for sd in model.curve_sd[np.isfinite(model.curve_sd)]:
+        total += 2 * stats.multivariate_normal(cov=sd**2 * np.linalg.inv(model.penalty)).logpdf(0)
+    if model.published:
+        return total
+    precision = model.own_precision[model.own_precision > 0]
+    return total + len(fit.own) * stats.norm.logpdf(0, 0, precision**-0.5).sum() + np.log(0.005 * 6 / 0.97**3)
+
+
+@pytest.mark.parametrize(
+    ("estimator", "outlines"),
+    [
+        (bc.PCM(2, n_basis=12), BOXES),
+        (bc.PCM(1, basis="fourier", n_basis=12, warp=False, closed=False), OPEN),
+        (bc.NPCM(1, n_basis=12), BOXES),
+        (bc.PCM.paper(max_iter=2), BOXES),
+        (bc.NPCM.paper(max_iter=2, closed=False), OPEN),
+    ],
+    ids=["pcm", "open, unwarped", "npcm", "paper pcm", "paper npcm"],
+)
+def test_pymc_has_the_optimisers_log_density(estimator, outlines):
+    model, fit = estimator.fit(outlines).to_pymc(), estimator.record_.fit
+    logp, rng = model.compile_logp(jacobian=False, **QUICK), np.random.default_rng(0)
+    own = fit.own + rng.normal(0, 0.02, fit.own.shape) * estimator.record_.model.free
+    for at in (
+        fit,
+        replace(fit, curves=1.1 * fit.curves, own=own, noise_sd=0.1, correlation=0.9 * fit.correlation),
+    ):
+        expected = objective(estimator.record_.model, estimator.record_.observed, at) + prior_constant(
+            estimator.record_.model, at
+        )
+        assert logp(point(model, at)) == pytest.approx(expected, rel=1e-8)
+
+
+@pytest.mark.parametrize("kind", [bc.PCM, bc.NPCM])
+def test_pymcs_gradient_vanishes_at_the_point_fit(kind):
+    estimator = kind(1, n_basis=12).fit(BOXES)
+    model, fit = estimator.to_pymc(), estimator.record_.fit
+    gradient = model.compile_dlogp(jacobian=False, **QUICK)
+    polished = newton.run(estimator.record_.model, estimator.record_.observed, fit, 1000, 1, tolerance=1e-11)[0]
+    away = abs(gradient(point(model, replace(fit, curves=1.02 * fit.curves)))).max()
+    assert abs(gradient(point(model, fit))).max() < 0.02 * away
+    assert abs(gradient(point(model, polished))).max() < 1e-4 * away
+
+
+def test_the_initial_point_is_the_fit_and_the_prior_can_be_drawn(pcm):
+    model = pcm.to_pymc()
+    for name, value in model.initial_point().items():
+        np.testing.assert_allclose(value, point(model, pcm.record_.fit)[name], atol=1e-9)
+    with model:
+        prior = pm.sample_prior_predictive(200, random_seed=0, compile_kwargs=QUICK)
+    assert prior["prior_predictive"]["outlines"].dims == ("chain", "draw", "specimen", "working_point", "xy")
+    assert np.isfinite(prior["prior_predictive"]["outlines"]).all()
+    assert float(prior["prior"]["noise_correlation"].mean()) == pytest.approx(0.485, abs=0.05)
+    drawn = xr.DataTree.from_dict({"posterior": prior["prior"].to_dataset().isel(draw=[0])})
+    pointwise = pm.compute_log_likelihood(drawn, model=model, compile_kwargs=QUICK, progressbar=False)
+    assert pointwise["log_likelihood"]["outlines"].dims == ("chain", "draw", "specimen")
+
+
+def add(distribution, data, *curves):
+    with pm.Model():
+        return distribution("outlines", data, *curves, data.warps, data.poses, 0.05, 0.6)
+
+
+def dense_parts(estimator):
+    fit = replace(estimator.record_.fit, noise_sd=0.05, correlation=0.6)
+    bases = twin.bspline(len(fit.curves), True), twin.bspline(estimator.record_.model.n_warp, True)
+    return list(twin.outline_parts(estimator.record_.model, estimator.record_.observed, fit, *bases))
+
+
+def posed_draws(variable, data, count):
+    draws = pm.draw(variable, 400, random_seed=0, **QUICK)[:, 0, :count]
+    return twin.posed(draws, data.poses[0, 1], data.poses[0, 2:]).mT.reshape(400, -1)
+
+
+def assert_gaussian(draws, mean, covariance):
+    white = np.linalg.solve(np.linalg.cholesky(covariance), (draws - mean).T)
+    assert white.var() == pytest.approx(1, abs=0.03)
+    top = np.linalg.eigh(covariance)[1][:, -1]
+    assert np.mean(((draws - mean) @ top) ** 2) == pytest.approx(top @ covariance @ top, rel=0.25)
+
+
+def test_linear_contour_draws_from_equation_13(pcm):
+    data, (x, phi, noise) = bc.distributions.ContourData(pcm), dense_parts(pcm)[0]
+    mu, w = twin.long_curves(pcm.record_.fit.curves)
+    draws = posed_draws(add(bc.distributions.LinearContour, data, data.mean, data.modes), data, len(x) // 2)
+    assert_gaussian(draws, phi @ mu, phi @ w @ w.T @ phi.T + noise)
+
+
+def test_nonlinear_contour_draws_from_the_grid():
+    npcm = bc.NPCM(1, n_basis=12).fit(BOXES)
+    data, (x, phi, noise) = bc.distributions.ContourData(npcm), dense_parts(npcm)[0]
+    mu, w = twin.long_curves(npcm.record_.fit.curves)
+    nodes = (mu + npcm.record_.model.latent.grid[:, 1:] @ w.T) @ phi.T
+    draws = posed_draws(add(bc.distributions.NonlinearContour, data, data.mean, data.modes), data, len(x) // 2)
+    assert_gaussian(draws, nodes.mean(axis=0), np.cov(nodes.T) + noise)
+
+
+def test_contour_regression_is_a_dense_gaussian(pcm):
+    data, parts = bc.distributions.ContourData(pcm), dense_parts(pcm)
+    features, sds = np.column_stack([np.ones(6), np.arange(6)]), np.array([1.5, 0.2])
+    variable, curve = (
+        add(bc.distributions.ContourRegression, data, features, sds),
+        np.linalg.inv(data.roughness),
+    )
+    x, phi, noise = zip(*parts, strict=True)
+    covariance = np.block(
+        [
+            [
+                (features[m] * sds**2 @ features[n]) * a @ np.kron(np.eye(2), curve) @ b.T + (noise[n] if m == n else 0)
+                for n, b in enumerate(phi)
+            ]
+            for m, a in enumerate(phi)
+        ]
+    )
+    expected = stats.multivariate_normal.logpdf(np.concatenate(x), cov=covariance)
+    assert pm.logp(variable, data.points).eval(**QUICK) == pytest.approx(expected)
+    assert_gaussian(posed_draws(variable, data, len(x[0]) // 2), 0, covariance[: len(x[0]), : len(x[0])])
+
+
+def test_design_and_outline_are_the_fits(pcm):
+    data = bc.distributions.ContourData(pcm)
+    omega = data.design(0, data.warps[0], data.poses[0, 0]).eval(**QUICK)
+    np.testing.assert_allclose(np.kron(np.eye(2), omega), dense_parts(pcm)[0][1], atol=1e-10)
+    mean = data.outline(data.mean)
+    np.testing.assert_allclose(mean - mean.mean(axis=0), pcm.mean_outline_, atol=1e-10)
+
+
+def test_wrong_arguments_are_named(pcm):
+    data = bc.distributions.ContourData(pcm)
+    with pytest.raises(bc.InputError, match="mean must have shape"):
+        add(bc.distributions.LinearContour, data, data.mean.T, data.modes)
+    with pytest.raises(bc.InputError, match="NPCM"):
+        add(bc.distributions.NonlinearContour, data, data.mean, data.modes)
+    with pytest.raises(bc.InputError, match="constant"):
+        bc.distributions.ContourData(pcm, covariates=np.ones(6))

@@ -1,0 +1,64 @@
+"""The warp search: its dynamic programme against a plain recursion, and what it finds."""
+
+from functools import cache
+from math import gcd
+
+import numpy as np
+import pytest
+
+import bayes_contour as bc
+from bayes_contour.contour.align.matching import best_path
+from benchmarks.simulate import scrambled, star_modes
+
+
+def test_the_path_costs_the_least_that_any_can():
+    rows, band, rng = 12, 4, np.random.default_rng(0)
+    template, outline = (rng.normal(size=(2, size)).astype(np.float32) for size in (rows, rows + 2 * band))
+
+    @cache
+    def least(i, j):
+        if i <= 0 or abs(i - j) > band:
+            return 0 if i == j == 0 else np.inf
+        costs = []
+        for a, b in ((a, b) for a in range(1, 6) for b in range(1, 6) if gcd(a, b) == 1):
+            ticks = np.arange(a * b)
+            down, along = i - a + ticks // b, j - b + ticks // a
+            if np.isfinite(least(i - a, j - b)) and abs(down - along).max() <= band:
+                squares = ((template[:, down] - outline[:, band + along]) ** 2).sum(axis=0)
+                costs.append(least(i - a, j - b) + (a * b) ** 0.5 * squares.mean() + (a**0.5 - b**0.5) ** 2)
+        return min(costs, default=np.inf)
+
+    assert best_path(template, outline, band, False)[1][-1] == pytest.approx(least(rows, rows), rel=1e-5)
+
+
+@pytest.mark.parametrize("closed", [True, False])
+@pytest.mark.parametrize("model", [bc.PCM(2), bc.PCM.paper(n_components=2, max_iter=5), bc.NPCM(1)], ids=str)
+def test_order_start_direction_pose_and_scale_do_not_matter(model, closed):
+    outlines = [xy if closed else xy[:110] for xy in star_modes(2, seed=0, n=12)]
+    moved, order = scrambled(outlines, seed=1, closed=closed)
+    first = model.fit(outlines).scores_[order]
+    assert model.closed_ == closed
+    correlations = np.corrcoef(first.T, model.fit(moved).scores_.T)[: first.shape[1], first.shape[1] :]
+    assert abs(correlations.diagonal()).min() > 0.999
+
+
+def test_mirror_matches_left_and_right_and_is_suggested_without_it():
+    outlines = star_modes(1, seed=1, n=12)
+    mixed = [xy * [-1, 1] if n < 3 else xy for n, xy in enumerate(outlines)]
+    plain, matched = bc.PCM(1).fit(outlines), bc.PCM(1, mirror=True).fit(mixed)
+    assert matched.alignment_.mirrored.tolist() == [True] * 3 + [False] * 9
+    np.testing.assert_allclose(matched.scores_, plain.scores_, atol=0.02)
+    assert plain.align(mixed).maybe_mirrored.tolist() == [True] * 3 + [False] * 9
+
+
+def test_an_outline_that_fits_two_ways_is_flagged():
+    angle = np.linspace(0, 2 * np.pi, 100, endpoint=False)
+    ellipses = [np.column_stack([length * np.cos(angle), np.sin(angle)]) for length in np.linspace(1.5, 2.5, 6)]
+    assert bc.PCM(1).fit(ellipses).alignment_.ambiguous.all()
+    assert not bc.PCM(1).fit(bc.datasets.box_bumps()).alignment_.ambiguous.any()
+
+
+def test_times_find_the_top_of_every_bump():
+    outlines = bc.datasets.box_bumps(n_points=400)
+    tops = np.array([t[xy[:, 1].argmax()] for t, xy in zip(bc.PCM(1).fit(outlines).times_, outlines, strict=True)])
+    assert np.ptp(np.unwrap(tops, period=1)) < 0.01  # by arc length it is 0.16
