@@ -1,5 +1,6 @@
 """The analyses that `fit` runs on its model. One that the data cannot support is skipped, with the reason."""
 
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,22 @@ from bayes_contour.report.words import classification_sentence, group_sentence, 
 from bayes_contour.workflows.run import Run
 
 _FIGURES = ("statistic", "p_value", "r_squared", "adjusted_r_squared", "n_permutations")
+
+
+def ask(
+    run: Run, model: Any, sheet: pd.DataFrame | None, *, group: str | None, formula: str | None, tree: Path | None
+) -> Findings:
+    """Run every analysis that was asked for. `sheet` has a row for each specimen, in order, indexed by name."""
+    findings = Findings(None, group or "")
+    if sheet is not None and group is not None:
+        findings.groups = [None if pd.isna(label) or label == "" else str(label) for label in sheet[group]]
+        ask_groups(run, model, findings)
+    ask_size(run, model, findings)
+    return findings
+
+
+def name_new(run: Run, model: Any, alignment: Any) -> None:
+    """Name a batch of new specimens, if the model was saved with a classifier."""
 
 
 def ask_groups(run: Run, model: Any, findings: Findings) -> None:
