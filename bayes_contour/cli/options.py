@@ -34,6 +34,18 @@ Components = Annotated[
 Curve = Annotated[int | None, Option(min=0, metavar="N", help="Which TPS curve, from 1; 0 for the landmarks.")]
 AllObjects = Annotated[bool, Option("--all-objects", help="Read every object in a picture, not only the largest.")]
 SkipBad = Annotated[bool, Option("--skip-bad", help="Leave out unusable specimens, and list them.")]
+Labels = Annotated[Path | None, Option(metavar="CSV", help="A sheet with a row for each specimen.")]
+Landmarks = Annotated[
+    str | None,
+    Option(metavar="CSV|file", help="A table of specimen, landmark, x and y; or 'file' for the input's own."),
+]
+Reflect = Annotated[
+    str | None, Option(metavar="COLUMN=VALUE", help="Mirror the specimens that have this value in --labels.")
+]
+Partial = Annotated[
+    str | None, Option(metavar="COLUMN=VALUE", help="The specimens that have this value in --labels are fragments.")
+]
+Damaged = Annotated[bool, Option("--damaged", help="Find chips and breaks in the outlines, and restore them.")]
 Sample = Annotated[bool, Option("--sample", help="Also sample the posterior.")]
 Draws = Annotated[int, Option(min=10, metavar="N", help="Posterior draws in each chain.")]
 Chains = Annotated[int, Option(min=1, metavar="N", help="Posterior chains.")]

@@ -12,18 +12,22 @@ from bayes_contour.cli.options import (
     Chains,
     Components,
     Curve,
+    Damaged,
     Draws,
     Inputs,
     Jobs,
+    Labels,
+    Landmarks,
     NoReport,
     Out,
+    Partial,
+    Reflect,
     Sample,
     Saved,
     Seed,
     SkipBad,
     say,
 )
-from bayes_contour.errors import InputError
 
 commands = typer.Typer()
 
@@ -56,8 +60,32 @@ def fit(
     curve: Curve = None,
     all_objects: AllObjects = False,
     skip_bad: SkipBad = False,
-    labels: Annotated[Path | None, Option(metavar="CSV", help="A table of specimen names and groups.")] = None,
+    oriented: Annotated[
+        bool | None,
+        Option(
+            "--oriented/--no-oriented",
+            help="Whether the specimens lie the same way up. By default, judged from the outlines.",
+            show_default=False,
+        ),
+    ] = None,
+    same_start: Annotated[
+        bool | None,
+        Option(
+            "--same-start/--no-same-start",
+            help="Whether each outline begins at the same feature. By default, judged from the outlines.",
+            show_default=False,
+        ),
+    ] = None,
+    landmarks: Landmarks = None,
+    labels: Labels = None,
+    reflect: Reflect = None,
+    partial: Partial = None,
+    damaged: Damaged = False,
     group: Annotated[str | None, Option(metavar="COLUMN", help="The column of --labels to compare.")] = None,
+    formula: Annotated[
+        str | None, Option(metavar="TEXT", help="A design in the columns of --labels, such as 'species + (1|plant)'.")
+    ] = None,
+    tree: Annotated[Path | None, Option(metavar="FILE", help="The species' tree, in Newick or NEXUS.")] = None,
     sample: Sample = False,
     draws: Draws = 1000,
     chains: Chains = 4,
@@ -66,13 +94,12 @@ def fit(
     no_report: NoReport = False,
 ) -> None:
     """Fit a shape model to outlines, masks or TPS files."""
-    if (labels is None) != (group is None):
-        raise InputError("--labels and --group go together: a table, and the column of it that holds the groups.")
     from bayes_contour.workflows import run, shapes
+    from bayes_contour.workflows.reading import Known
 
     settings = {"mirror": mirror, "closed": "auto" if closed is None else closed}
-    if components is not None:  # otherwise --paper keeps its own number
-        settings["n_components"] = components
+    given = {"n_components": components, "oriented": oriented, "same_start": same_start, "damaged": damaged or None}
+    settings |= {name: value for name, value in given.items() if value is not None}  # --paper has its own defaults
     shapes.fit(
         inputs,
         run.Options(out, say, seed, jobs, not no_report, (draws, chains) if sample else None),
@@ -80,7 +107,7 @@ def fit(
         kind=model.value,
         paper=paper,
         settings=settings,
-        labels=None if labels is None or group is None else (labels, group),
+        known=Known(labels, landmarks, reflect, partial, group, formula, tree),
     )
 
 
@@ -108,11 +135,18 @@ def apply(
     curve: Curve = None,
     all_objects: AllObjects = False,
     skip_bad: SkipBad = False,
+    landmarks: Landmarks = None,
+    labels: Labels = None,
+    reflect: Reflect = None,
+    partial: Partial = None,
+    damaged: Damaged = False,
     jobs: Jobs = -1,
     no_report: NoReport = False,
 ) -> None:
     """Score new outlines, or cluster new rows, with a saved model."""
     from bayes_contour.workflows import applying, run
+    from bayes_contour.workflows.reading import Known
 
     reading = {"curve": curve, "all_objects": all_objects, "skip_bad": skip_bad}
-    applying.apply(model, inputs, run.Options(out, say, jobs=jobs, report=not no_report), reading)
+    options = run.Options(out, say, jobs=jobs, report=not no_report)
+    applying.apply(model, inputs, options, reading, Known(labels, landmarks, reflect, partial), damaged)

@@ -1,6 +1,7 @@
 """The model file: netCDF holding a format version, the kind of model, its settings and its arrays."""
 
 import json
+from collections.abc import Mapping
 from numbers import Integral
 from os import PathLike
 from pathlib import Path
@@ -13,6 +14,15 @@ import xarray as xr
 from bayes_contour.errors import InputError
 
 FORMAT_VERSION = 2
+
+
+def saveable_settings(params: Mapping[str, Any]) -> dict[str, Any]:
+    """An estimator's `get_params(deep=False)` as a model file holds them. A random generator becomes None."""
+    generators = np.random.RandomState, np.random.Generator
+    return {
+        name: None if isinstance(value, generators) else value.item() if isinstance(value, np.generic) else value
+        for name, value in params.items()
+    }
 
 
 def write_model(path: str | PathLike[str], kind: str, settings: dict[str, Any], arrays: xr.Dataset) -> None:

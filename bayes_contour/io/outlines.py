@@ -7,9 +7,11 @@ from os import PathLike
 from typing import Any, overload
 
 import numpy as np
+import pandas as pd
 from numpy.typing import ArrayLike
 
 from bayes_contour.errors import InputError
+from bayes_contour.io.landmarks import checked_landmarks
 
 MAX_OUTLINES = 200_000
 MAX_POINTS = 200_000  # of one outline
@@ -25,7 +27,8 @@ class Outlines(Sequence[np.ndarray]):
     Parameters
     ----------
     arrays
-        One array per specimen, of shape (points, 2) or OpenCV's (points, 1, 2).
+        One array per specimen, of shape (points, 2) or OpenCV's (points, 1, 2). Given `Outlines`, such as
+        `read_outlines` returns, their names and all else about them are kept, unless given anew.
     names
         One distinct name per specimen. The default counts from "0".
     flipped
@@ -34,6 +37,25 @@ class Outlines(Sequence[np.ndarray]):
         True or False where the source says so of every outline (a mask's is closed), otherwise None.
     notes
         For each specimen, anything that deserves a look, or "".
+    landmarks
+        Known points on the outlines, in the same coordinates as `arrays`: a table with the columns specimen,
+        landmark, x and y, or an array of shape (specimens, landmarks, 2) with NaN where one is unknown.
+    reflect
+        For all or for each: whether the specimen is of the other side, and is to be mirrored.
+    partial
+        For all or for each: whether the specimen is a fragment, an open stretch of a whole outline.
+    labels
+        Each specimen's class, or None. Readers fill these in from files that hold classes.
+
+    Attributes
+    ----------
+    names, notes, labels : list
+    flipped, reflect, partial : ndarray of bool, (specimens,)
+    closed : bool or None
+    landmarks : ndarray, (specimens, landmarks, 2)
+        NaN where a landmark is unknown. Without landmarks the second axis is empty.
+    landmark_names : list of str
+        Those of the table, or "1", "2" and so on for an array.
 
     Raises
     ------
@@ -46,20 +68,38 @@ class Outlines(Sequence[np.ndarray]):
         arrays: Iterable[ArrayLike],
         names: Iterable[object] | None = None,
         *,
-        flipped: ArrayLike = False,
+        flipped: ArrayLike | None = None,
         closed: bool | None = None,
         notes: Iterable[str] | None = None,
+        landmarks: Any = None,
+        reflect: ArrayLike | None = None,
+        partial: ArrayLike | None = None,
+        labels: Iterable[str | None] | None = None,
     ) -> None:
         given = list(arrays)
         check_count(len(given))
+        if isinstance(arrays, Outlines):
+            names = arrays.names if names is None else names
+            notes = arrays.notes if notes is None else notes
+            labels = arrays.labels if labels is None else labels
+            closed = arrays.closed if closed is None else closed
+            flipped = arrays.flipped if flipped is None else flipped
+            reflect = arrays.reflect if reflect is None else reflect
+            partial = arrays.partial if partial is None else partial
         self.names = [str(name) for name in (range(len(given)) if names is None else names)]
         self.notes = [""] * len(given) if notes is None else list(notes)
-        if not len(given) == len(self.names) == len(self.notes):
-            raise InputError(f"There are {len(given)} outlines, and each needs exactly one name and note.")
+        self.labels: list[str | None] = [None] * len(given) if labels is None else list(labels)
+        if not len(given) == len(self.names) == len(self.notes) == len(self.labels):
+            raise InputError(f"There are {len(given)} outlines, and each needs exactly one name, note and label.")
         if repeated := [name for name, count in Counter(self.names).items() if count > 1]:
             raise InputError(f"Each specimen needs its own name, but these repeat: {', '.join(repeated)}.")
-        self.flipped = np.broadcast_to(np.asarray(flipped, dtype=bool), len(given)).copy()
-        self.closed = closed
+        self.flipped = _flags("flipped", flipped, self.names)
+        self.reflect = _flags("reflect", reflect, self.names)
+        self.partial = _flags("partial", partial, self.names)
+        self.closed: bool | None = closed
+        self.landmarks, self.landmark_names = checked_landmarks(landmarks, self.names)
+        if isinstance(arrays, Outlines) and landmarks is None:
+            self.landmarks, self.landmark_names = arrays.landmarks.copy(), list(arrays.landmark_names)
 
         self._arrays: list[np.ndarray] = []
         faults, total = [], 0
@@ -77,6 +117,11 @@ class Outlines(Sequence[np.ndarray]):
     def __len__(self) -> int:
         return len(self._arrays)
 
+    @property
+    def shape(self) -> tuple[int]:
+        """(specimens,). Without it, scikit-learn's cross-validation would turn the outlines into a list."""
+        return (len(self),)
+
     def __iter__(self) -> Iterator[np.ndarray]:
         return iter(self._arrays)
 
@@ -85,6 +130,8 @@ class Outlines(Sequence[np.ndarray]):
     @overload
     def __getitem__(self, index: slice | Sequence[int] | np.ndarray) -> "Outlines": ...
     def __getitem__(self, index: Any) -> "np.ndarray | Outlines":
+        if isinstance(index, tuple) and len(index) == 2 and index[1] is Ellipsis:  # as scikit-learn asks for rows
+            index = index[0]
         if isinstance(index, int | np.integer):
             return self._arrays[index]
         chosen = np.arange(len(self))[index]
@@ -92,13 +139,28 @@ class Outlines(Sequence[np.ndarray]):
         part._arrays = [self._arrays[n] for n in chosen]
         part.names = [self.names[n] for n in chosen]
         part.notes = [self.notes[n] for n in chosen]
-        part.flipped = self.flipped[chosen]
+        part.labels = [self.labels[n] for n in chosen]
+        part.flipped, part.reflect, part.partial = self.flipped[chosen], self.reflect[chosen], self.partial[chosen]
+        part.landmarks = self.landmarks[chosen]
         return part
 
     def __repr__(self) -> str:
         counts = [len(points) for points in self] or [0]
         low, high = min(counts), max(counts)
         return f"<{len(self)} outlines of {low if low == high else f'{low} to {high}'} points>"
+
+
+def _flags(name: str, given: Any, names: list[str]) -> np.ndarray:
+    """One flag for each specimen. Text is refused, since "left" and "right" would both count as true."""
+    if isinstance(given, pd.Series) and given.index.is_unique and set(names) <= set(given.index):
+        given = given.loc[names]
+    flags = np.asarray(False if given is None else given, dtype=object)
+    if flags.shape not in ((), (1,), (len(names),)):
+        raise InputError(f"{name} needs one value for all, or one for each of the {len(names)} outlines.")
+    for flag in flags.ravel():
+        if not (isinstance(flag, int | float | np.number | np.bool_) and flag in (0, 1)):
+            raise InputError(f"{name} takes True or False, not {flag!r}. For a column, write table['side'] == 'left'.")
+    return np.broadcast_to(flags.astype(bool), len(names)).copy()
 
 
 def as_outlines(X: Any) -> Outlines:

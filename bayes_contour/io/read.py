@@ -10,10 +10,14 @@ from itertools import count
 from os import PathLike
 from pathlib import Path
 
+import numpy as np
+
 from bayes_contour.errors import InputError, ResultWarning
 from bayes_contour.io.chain_code import read_chain_codes
 from bayes_contour.io.imagej import read_roi, read_roi_zip
+from bayes_contour.io.landmarks import checked_landmarks, empty_landmarks, in_order, read_landmark_table
 from bayes_contour.io.mask import read_mask
+from bayes_contour.io.names import match_names, some
 from bayes_contour.io.nts import read_nts
 from bayes_contour.io.outline_table import NoCoordinates, read_outline_table
 from bayes_contour.io.outlines import (
@@ -41,6 +45,7 @@ def read_outlines(
     curve: int | None = None,
     all_objects: bool = False,
     skip_bad: bool = False,
+    landmarks: Source | None = None,
 ) -> Outlines:
     """Read outlines from masks, TPS, NTS, chain codes, ImageJ ROIs or tables.
 
@@ -54,6 +59,9 @@ def read_outlines(
         Read every object in a picture, and not the largest alone.
     skip_bad
         Leave out the specimens that cannot be used, and warn of them.
+    landmarks
+        "file" for the landmarks in the input files, or the path of a table with the columns specimen, landmark,
+        x and y, in the input files' own coordinates.
 
     Raises
     ------
@@ -61,7 +69,39 @@ def read_outlines(
         Listing every specimen that cannot be used, with its file and the cause.
     """
     files = find_files(source)
-    return gather(collect(read_specimens(files, curve=curve, all_objects=all_objects, skip_bad=skip_bad)))
+    specimens = collect(read_specimens(files, curve=curve, all_objects=all_objects, skip_bad=skip_bad))
+    if landmarks is not None:
+        add_landmarks(specimens, landmarks, skip_bad)
+    return gather(specimens)
+
+
+def add_landmarks(specimens: Sequence[Specimen], source: Source, skip_bad: bool) -> None:
+    """Give the specimens the landmarks of their own files, for "file", or those of a table."""
+    if source == "file":
+        if not any(specimen.marked for specimen in specimens):
+            raise InputError(
+                "The input files hold no landmarks beside their outlines. Give the landmarks as a table with the "
+                "columns specimen, landmark, x and y."
+            )
+        for specimen in specimens:
+            specimen.landmarks = specimen.marked
+        return
+    if not isinstance(source, str | PathLike):
+        raise InputError('landmarks is "file" or the path of a table. Give an array or a DataFrame to Outlines.')
+    table, names = read_landmark_table(Path(source)), [specimen.name for specimen in specimens]
+    known = np.array([name is not None for name in match_names(list(table["specimen"]), names)])
+    if skip_bad and known.any() and not known.all():
+        unknown = some(list(table["specimen"][~known].unique()), 10)
+        warnings.warn(
+            f"{source} has landmarks for outlines that were not read: {unknown}.", ResultWarning, stacklevel=3
+        )
+        table = table[known]
+    try:
+        array, labels = checked_landmarks(table, names)
+    except InputError as error:
+        raise InputError(f"{source}: {error}") from None
+    for specimen, points in zip(specimens, array, strict=True):
+        specimen.landmarks = dict(zip(labels, specimen.from_file(points), strict=True))
 
 
 def collect(stream: Iterable[Specimen]) -> list[Specimen]:
@@ -80,14 +120,25 @@ def collect(stream: Iterable[Specimen]) -> list[Specimen]:
 
 def gather(specimens: Sequence[Specimen]) -> Outlines:
     """Put usable specimens together."""
-    closed = {specimen.closed for specimen in specimens}
-    return Outlines(
+    closed = {specimen.closed for specimen in specimens if not specimen.partial}
+    labels = in_order(label for specimen in specimens for label in specimen.landmarks)
+    landmarks, place = empty_landmarks(len(specimens), len(labels)), {label: k for k, label in enumerate(labels)}
+    for row, specimen in zip(landmarks, specimens, strict=True):
+        for label, point in specimen.landmarks.items():
+            row[place[label]] = point
+    outlines = Outlines(
         [specimen.points for specimen in specimens if specimen.points is not None],
         [specimen.name for specimen in specimens],
         flipped=[specimen.flipped for specimen in specimens],
         closed=closed.pop() if len(closed) == 1 else None,
         notes=[specimen.note for specimen in specimens],
+        landmarks=landmarks,
+        reflect=[specimen.reflect for specimen in specimens],
+        partial=[specimen.partial for specimen in specimens],
+        labels=[specimen.label for specimen in specimens],
     )
+    outlines.landmark_names = labels
+    return outlines
 
 
 def find_files(source: Source | Iterable[Source]) -> list[Path]:

@@ -3,6 +3,7 @@
 import re
 import warnings
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path, PureWindowsPath
 
@@ -130,7 +131,13 @@ def _specimen(name: str, record: _Record, curve: int, need_scale: bool) -> Speci
         raise InputError(f"{missing.sum()} of its {len(points)} points are missing (-1 -1), too many to leave out")
     note = f"{missing.sum()} of its {len(points)} points missing (-1 -1) and left out" if missing.any() else ""
     numbers = np.flatnonzero(~missing) if missing.any() else None
-    return Specimen(name, points[~missing] * (scale or 1), scale=scale, numbers=numbers, note=note)
+    specimen = Specimen(name, points[~missing] * (scale or 1), scale=scale, numbers=numbers, note=note)
+    if curve:
+        with suppress(InputError):  # damaged landmarks do not spoil the curve
+            marks = _points(record.blocks[0])
+            marks[(marks == -1).all(axis=1)] = np.nan
+            specimen.marked = {str(k): point for k, point in enumerate(specimen.from_file(marks), start=1)}
+    return specimen
 
 
 def _points(block: _Block) -> np.ndarray:

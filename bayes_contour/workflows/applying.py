@@ -1,17 +1,21 @@
 """The `apply` command: new outlines or rows, a batch at a time, against a saved model."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from itertools import batched
 from pathlib import Path
 from typing import Any
 
+from bayes_contour.errors import InputError
+from bayes_contour.estimators.contour import ContourEstimator
 from bayes_contour.estimators.loading import load
-from bayes_contour.io.read import find_files, gather, read_specimens
+from bayes_contour.io.read import collect, gather, read_specimens
+from bayes_contour.io.specimen import Specimen
 from bayes_contour.report import sheet
 from bayes_contour.report.words import count, some
-from bayes_contour.workflows import clusters
+from bayes_contour.workflows import clusters, questions
 from bayes_contour.workflows.alignments import flagged_names, warn_of_flags, write_alignment
+from bayes_contour.workflows.reading import Known, add_known, outline_files
 from bayes_contour.workflows.run import Options, Run, name_of, running
 from bayes_contour.workflows.sampling import describe_saved
 
@@ -19,23 +23,36 @@ BATCH = 500  # outlines held at once
 MOST_CARDS = 630
 
 
-def apply(path: Path, sources: Sequence[str], options: Options, reading: dict[str, Any]) -> None:
+def apply(
+    path: Path, sources: Sequence[str], options: Options, reading: dict[str, Any], known: Known, damaged: bool
+) -> None:
     model = load(path).set_params(n_jobs=options.jobs)
-    files = find_files(sources)
-    with running("apply", f"{name_of(files)} under the model {name_of([path])}", [path, *files], options) as run:
+    files = outline_files(sources, known)
+    title = f"{name_of(files)} under the model {name_of([path])}"
+    with running("apply", title, [path, *files, *known.files], options) as run:
         describe_saved(run, model, path)
-        if hasattr(model, "weights_"):
-            clusters.apply(run, model, files)
+        if isinstance(model, ContourEstimator):
+            _apply_to_outlines(run, model.set_params(damaged=True) if damaged else model, files, reading, known)
+        elif damaged or known != Known():
+            raise InputError(
+                f"{path}: it is not a model of outlines, so --labels, --landmarks, --reflect, --partial and "
+                "--damaged do not apply."
+            )
         else:
-            _apply_to_outlines(run, model, files, reading)
+            clusters.apply(run, model, files)
 
 
-def _apply_to_outlines(run: Run, model: Any, files: list[Path], reading: dict[str, Any]) -> None:
+def _apply_to_outlines(run: Run, model: Any, files: list[Path], reading: dict[str, Any], known: Known) -> None:
+    stream: Iterable[Specimen] = read_specimens(files, **reading)
+    if known != Known():  # a sheet is joined to all the names at once
+        with run.busy("Reading"):
+            stream = collect(stream)
+        add_known(run, stream, known, reading["skip_bad"])
     done, noted = 0, []
     flagged: dict[str, list[str]] = defaultdict(list)
     worst: list[sheet.Card] = []
     with run.busy("Fitting") as show:
-        for specimens in batched(read_specimens(files, **reading), BATCH):
+        for specimens in batched(stream, BATCH):
             outlines = gather(specimens)
             if outlines.closed not in (None, model.closed_):
                 run.warn(
@@ -44,6 +61,7 @@ def _apply_to_outlines(run: Run, model: Any, files: list[Path], reading: dict[st
                 )
             alignment = model.align(outlines)
             notes = write_alignment(run.folder, specimens, alignment)
+            questions.name_new(run, model, alignment)
             for flag, names in flagged_names(alignment).items():
                 flagged[flag] += names
             noted += [specimen.name for specimen in specimens if specimen.note]

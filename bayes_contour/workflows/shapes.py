@@ -1,19 +1,21 @@
 """The `fit` and `demo` commands."""
 
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Any
+
+import pandas as pd
 
 from bayes_contour.errors import InputError
 from bayes_contour.estimators.loading import estimator_class
-from bayes_contour.io.labels import read_labels
-from bayes_contour.io.read import collect, find_files, gather, read_specimens
+from bayes_contour.io.labels import find_column
+from bayes_contour.io.read import collect, gather, read_specimens
 from bayes_contour.io.specimen import Specimen
 from bayes_contour.io.write import point_table, write_table
 from bayes_contour.report import shape_report
 from bayes_contour.report.words import count
 from bayes_contour.workflows import questions
 from bayes_contour.workflows.alignments import describe_model, flagged_names, warn_of_flags, write_alignment
+from bayes_contour.workflows.reading import Known, add_known, outline_files
 from bayes_contour.workflows.run import Options, Run, name_of, running
 from bayes_contour.workflows.sampling import add_posterior
 
@@ -26,15 +28,7 @@ def demo(options: Options) -> None:
         run.tell(f"Simulated {len(outlines)} noisy boxes, each with a bump at a different place along its top.")
         write_table(run.folder / "outlines.csv", point_table(outlines.names, outlines).drop(columns="point"))
         model = estimator_class("pcm")(closed=True, random_state=options.seed, n_jobs=options.jobs)
-        _fit(
-            run,
-            model,
-            list(map(Specimen, outlines.names, outlines)),
-            paper=False,
-            groups=None,
-            column="",
-            ask_size=False,
-        )
+        _fit(run, model, list(map(Specimen, outlines.names, outlines)), paper=False, sheet=None, known=None)
 
 
 def fit(
@@ -45,60 +39,42 @@ def fit(
     kind: str,
     paper: bool,
     settings: dict[str, Any],
-    labels: tuple[Path, str] | None,
+    known: Known,
 ) -> None:
-    label_files = [labels[0]] if labels else []
-    files = [file for file in find_files(sources) if file.resolve() not in map(Path.resolve, label_files)]
-    if not files:
-        raise InputError(f"{', '.join(sources)}: it holds the labels and no outlines.")
-    with running("fit", f"A shape model of {name_of(files)}", files + label_files, options) as run:
+    files = outline_files(sources, known)
+    with running("fit", f"A shape model of {name_of(files)}", files + known.files, options) as run:
         with run.busy("Reading"):
             specimens = collect(read_specimens(files, **reading))
         lengths = sorted(len(one.points) for one in specimens if one.points is not None)
         points = f"{lengths[0]:,}" + (f" to {lengths[-1]:,}" if lengths[-1] > lengths[0] else "")
         run.tell(f"Read {count(len(specimens), 'outline')} of {points} points from {name_of(files)}.")
-        groups = read_labels(*labels, [one.name for one in specimens]) if labels else None
+        sheet = add_known(run, specimens, known, reading["skip_bad"])
         run.summary["reading"] = reading
 
         estimator = estimator_class(kind)
         model = (estimator.paper if paper else estimator)(**settings, random_state=options.seed, n_jobs=options.jobs)
         try:
-            _fit(
-                run,
-                model,
-                specimens,
-                paper=paper,
-                groups=groups,
-                column=labels[1] if labels else "",
-                ask_size=True,
-            )
+            _fit(run, model, specimens, paper=paper, sheet=sheet, known=known)
         except InputError as error:
             raise InputError(f"{name_of(files)}: {error}") from None
 
 
 def _fit(
-    run: Run,
-    model: Any,
-    specimens: list[Specimen],
-    *,
-    paper: bool,
-    groups: list[str | None] | None,
-    column: str,
-    ask_size: bool,
+    run: Run, model: Any, specimens: list[Specimen], *, paper: bool, sheet: pd.DataFrame | None, known: Known | None
 ) -> None:
+    """Without `known`, as in the demo, no question is asked of the model."""
     with run.busy("Fitting"):
         model.fit(gather(specimens))
     describe_model(run, model, paper)
-    model.save(run.folder / "model.nc")
     notes = write_alignment(run.folder, specimens, model.alignment_)
     warn_of_flags(run, flagged_names(model.alignment_), len(specimens))
 
-    with run.busy("Testing"):
-        findings = shape_report.Findings(groups, column)
-        if groups is not None:
-            questions.ask_groups(run, model, findings)
-        if ask_size:
-            questions.ask_size(run, model, findings)
+    findings = shape_report.Findings(None, "")
+    if known is not None:
+        group = None if sheet is None or known.group is None else find_column(sheet, known.group)
+        with run.busy("Testing"):
+            findings = questions.ask(run, model, sheet, group=group, formula=known.formula, tree=known.tree)
+    model.save(run.folder / "model.nc")
     if run.page:
         with run.busy("Drawing"):
             shape_report.add_model(run.page, model, findings)

@@ -1,0 +1,115 @@
+"""What the user knows about the specimens: their sheet, landmarks, sides and fragments."""
+
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from bayes_contour.errors import InputError
+from bayes_contour.io.labels import check_groups, find_column, read_sheet
+from bayes_contour.io.read import add_landmarks, find_files
+from bayes_contour.io.specimen import Specimen
+from bayes_contour.report.words import count, some
+from bayes_contour.workflows.run import Run, name_of
+
+CLASS = "class"  # the sheet's column for the classes that the input files give
+
+
+@dataclass(frozen=True)
+class Known:
+    """The flags that describe the specimens and the design."""
+
+    labels: Path | None = None
+    landmarks: str | None = None
+    reflect: str | None = None
+    partial: str | None = None
+    group: str | None = None
+    formula: str | None = None
+    tree: Path | None = None
+
+    def __post_init__(self) -> None:
+        for flag, (column, value) in self.conditions.items():
+            if not (column and value):
+                raise InputError(f"--{flag} takes COLUMN=VALUE: a column of --labels, and a value in it.")
+
+    @property
+    def conditions(self) -> dict[str, tuple[str, str]]:
+        """The column and value of --reflect and of --partial, where given."""
+        given = {"reflect": self.reflect, "partial": self.partial}
+        parts = {flag: text.partition("=") for flag, text in given.items() if text is not None}
+        return {flag: (column.strip(), value.strip()) for flag, (column, _, value) in parts.items()}
+
+    @property
+    def files(self) -> list[Path]:
+        table = None if self.landmarks in (None, "file") else Path(str(self.landmarks))
+        return [path for path in (self.labels, table, self.tree) if path is not None]
+
+
+def outline_files(sources: Sequence[str], known: Known) -> list[Path]:
+    """The input's files, without the sheets that lie among them."""
+    sheets = {path.resolve() for path in known.files}
+    files = [file for file in find_files(sources) if file.resolve() not in sheets]
+    if not files:
+        raise InputError(f"{', '.join(sources)}: it holds the labels and no outlines.")
+    return files
+
+
+def add_known(run: Run, specimens: Sequence[Specimen], known: Known, skip_bad: bool) -> pd.DataFrame | None:
+    """Give the specimens their landmarks and flags, say what was done, and return their sheet."""
+    run.summary["known"] = {flag: value for flag, value in asdict(known).items() if value is not None}
+    if known.landmarks is not None:
+        add_landmarks(specimens, known.landmarks, skip_bad)
+        placed = [sum(bool(np.isfinite(point[0])) for point in one.landmarks.values()) for one in specimens]
+        run.tell(f"Read {count(sum(placed), 'landmark')} on {count(np.count_nonzero(placed), 'outline')}.")
+    elif any(one.marked for one in specimens):
+        run.tell("The input also holds landmarks, which were not used; --landmarks file uses them.")
+
+    sheet = _sheet(run, specimens, known)
+    for flag, (column, value) in known.conditions.items():
+        assert sheet is not None
+        chosen = _having(run, sheet[find_column(sheet, column)], value, flag)
+        for specimen, is_chosen in zip(specimens, chosen, strict=True):
+            setattr(specimen, flag, bool(is_chosen))
+        did = "Mirrored {}" if flag == "reflect" else "Took as fragments {}"
+        run.tell(f"{did.format(count(int(chosen.sum()), 'outline'))}, whose {column} is {value}.")
+    return sheet
+
+
+def _sheet(run: Run, specimens: Sequence[Specimen], known: Known) -> pd.DataFrame | None:
+    names, classes = [one.name for one in specimens], [one.label for one in specimens]
+    columns = [*filter(None, [known.group]), *(column for column, _ in known.conditions.values())]
+    sheet = None
+    if known.labels is not None:
+        needed = [column for column in columns if not (any(classes) and column.casefold() == CLASS)]
+        numeric_too = known.formula or ""
+        sheet = read_sheet(known.labels, names, needed, [column for column in needed if column not in numeric_too])
+        run.summary["joined_on"] = sheet.attrs["joined_on"]
+        run.tell(f"Joined {name_of([known.labels])} to the outlines by its column '{sheet.attrs['joined_on']}'.")
+        if sheet.attrs["unlisted"] and known.group is None:
+            run.warn(f"{known.labels} has no row for: {some(sheet.attrs['unlisted'], 20)}.")
+    if any(classes) and (sheet is None or CLASS not in map(str.casefold, sheet.columns)):
+        sheet = pd.DataFrame(index=pd.Index(names, name="specimen")) if sheet is None else sheet
+        sheet[CLASS] = [label or np.nan for label in classes]
+        levels = sorted(set(filter(None, classes)))
+        advice = f"; --group {CLASS} compares them" if len(levels) > 1 and known.group is None else ""
+        run.tell(f"The input gives each outline's {CLASS} ({some(levels, 5)}){advice}.")
+    if sheet is None and columns:
+        raise InputError(f"The column '{columns[0]}' needs a sheet to be in. Give one with --labels.")
+    if sheet is not None and known.group is not None:
+        check_groups(sheet[find_column(sheet, known.group)], known.labels or "The input")
+    return sheet
+
+
+def _having(run: Run, cells: pd.Series, value: str, flag: str) -> np.ndarray:
+    """Which cells hold the value: as text in any letter case, or as the same number."""
+    chosen = np.array([str(cell).casefold() == value.casefold() for cell in cells]) & cells.notna().to_numpy()
+    chosen |= (pd.to_numeric(cells, errors="coerce") == pd.to_numeric(value, errors="coerce")).to_numpy()
+    if not chosen.any():
+        held = some(sorted(map(str, cells.dropna().unique())), 10) or "nothing"
+        message = f"--{flag}: no specimen's {cells.name} is '{value}'. That column holds {held}."
+        if run.summary["command"] == "fit":
+            raise InputError(message)
+        run.warn(message)  # new specimens may well be all of one kind
+    return chosen
