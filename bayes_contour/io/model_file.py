@@ -5,13 +5,13 @@ from collections.abc import Mapping
 from numbers import Integral
 from os import PathLike
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
 import xarray as xr
 
 from bayes_contour.errors import InputError
+from bayes_contour.io.results import scratch_folder
 
 FORMAT_VERSION = 2
 
@@ -40,8 +40,8 @@ def write_model(path: str | PathLike[str], kind: str, settings: dict[str, Any], 
         for name, a in arrays.variables.items()
         if a.dtype.kind in "fiu" and a.ndim and a.size
     }
-    with TemporaryDirectory(prefix=".partial-", dir=path.parent) as scratch:
-        partial = Path(scratch, path.name)
+    with scratch_folder(path.parent) as scratch:
+        partial = scratch / path.name
         arrays.assign_attrs(header).to_netcdf(partial, engine="h5netcdf", encoding=checksums)
         partial.replace(path)
 

@@ -63,6 +63,12 @@ class Outlines(Sequence[np.ndarray]):
         Listing every specimen that cannot be used.
     """
 
+    names: list[str]
+    notes: list[str]
+    flipped: np.ndarray
+    reflect: np.ndarray
+    partial: np.ndarray
+
     def __init__(
         self,
         arrays: Iterable[ArrayLike],

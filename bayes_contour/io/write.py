@@ -1,5 +1,6 @@
 """Tables and TPS files, written for spreadsheets and for other morphometric programs."""
 
+import codecs
 import re
 from collections.abc import Sequence
 from pathlib import Path
@@ -14,11 +15,24 @@ from bayes_contour.io.text import NUMBER
 def write_table(path: Path, table: pd.DataFrame) -> None:
     """Write a CSV file, or add rows to one, with an apostrophe before text that would run as a formula."""
     table = table.rename(columns=_as_text)
+    texts = list(table.columns)
     for j, dtype in enumerate(table.dtypes):
         if not pd.api.types.is_numeric_dtype(dtype):
             codes, distinct = pd.factorize(table.iloc[:, j])
+            texts += map(str, distinct)
             table.isetitem(j, np.array([*map(_as_text, distinct), ""], dtype=object)[codes])
-    table.to_csv(path, mode="a", header=not path.exists(), index=False, lineterminator="\n")
+    table.to_csv(path, mode="a", header=not path.exists(), index=False, lineterminator="\n", errors="replace")
+    if not all(map(str.isascii, texts)):
+        _mark_as_utf8(path)
+
+
+def _mark_as_utf8(path: Path) -> None:
+    """Excel shows accents rightly only after a byte-order mark. Plain ASCII gets none, as some programs trip on it."""
+    with path.open("r+b") as file:
+        if (opening := file.read(3)) != codecs.BOM_UTF8:
+            rest = file.read()
+            file.seek(0)
+            file.writelines([codecs.BOM_UTF8, opening, rest])
 
 
 def _as_text(cell: object) -> str:
@@ -46,6 +60,6 @@ def correspondence_table(specimens: Sequence[Specimen], times: Sequence[np.ndarr
 def write_tps(path: Path, names: Sequence[str], points: np.ndarray) -> None:
     """Write (specimens, points, 2) as landmarks, or add them to the file."""
     record = f"LM={points.shape[1]}\n" + "%.8f %.8f\n" * points.shape[1] + "ID=%s\n"
-    with path.open("a", encoding="utf-8") as file:
+    with path.open("a", encoding="utf-8", errors="replace") as file:
         for name, landmarks in zip(names, points, strict=True):
             file.write(record % (*landmarks.ravel().tolist(), re.sub(r"[\r\n]+", " ", name)))

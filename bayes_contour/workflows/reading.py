@@ -62,7 +62,7 @@ def add_known(run: Run, specimens: Sequence[Specimen], known: Known, skip_bad: b
     if known.landmarks is not None:
         add_landmarks(specimens, known.landmarks, skip_bad)
         placed = [sum(bool(np.isfinite(point[0])) for point in one.landmarks.values()) for one in specimens]
-        run.tell(f"Read {count(sum(placed), 'landmark')} on {count(np.count_nonzero(placed), 'outline')}.")
+        run.tell(f"Read {count(sum(placed), 'landmark')} on {count(sum(map(bool, placed)), 'outline')}.")
     elif any(one.marked for one in specimens):
         run.tell("The input also holds landmarks, which were not used; --landmarks file uses them.")
 

@@ -14,11 +14,11 @@ from typing import Any
 import matplotlib
 import numpy as np
 from numba.core import event
-from rich.console import Console
-from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
 from sklearn.exceptions import ConvergenceWarning
 
+from bayes_contour import progress
 from bayes_contour.errors import InputError, ResultWarning
+from bayes_contour.io.choices import telling
 from bayes_contour.io.results import SUMMARY, list_files, read_summary, replacing
 from bayes_contour.report.page import Page
 
@@ -33,6 +33,12 @@ _VERSIONS = (
     "nutpie",
     "arviz",
 )
+_ALWAYS_WRITTEN = {  # so that a user's file of such a name is refused before the long wait
+    "fit": ("model.nc", "scores.csv", "correspondence.csv", "points.csv", "points.tps"),
+    "copula": ("model.nc", "clusters.csv"),
+    "sample": ("posterior.nc", "compare_map.csv"),
+    "segment": ("segments.csv",),
+}
 
 
 @dataclass(frozen=True)
@@ -69,19 +75,9 @@ class Run:
 
     @contextmanager
     def busy(self, doing: str) -> Iterator[Callable[[str], None]]:
-        """Show a bar on a terminal. Yields a function that changes its text."""
-        console = Console(stderr=True)
-        columns = TextColumn("{task.description}", markup=False), BarColumn(), TimeElapsedColumn()
-        on_terminal = console.file.isatty()
-        with Progress(
-            *columns,
-            console=console,
-            transient=True,
-            disable=not on_terminal,
-            redirect_stdout=Console().file.isatty(),
-        ) as bar:
-            task = bar.add_task(doing, total=None)
-            yield lambda text: bar.update(task, description=text)
+        """Show progress on a terminal, if the step is long. Yields a function that changes its text."""
+        with progress.step(doing) as advance:
+            yield lambda text: advance(0, text)
 
 
 @contextmanager
@@ -102,7 +98,9 @@ def running(
     report = "posterior_report.html" if "report.html" in kept else "report.html"
     matplotlib.use("agg")
 
-    with replacing(options.out, inputs, keep=kept) as folder:
+    expected = [*_ALWAYS_WRITTEN.get(command, ()), *[report] * options.report]
+    expected += _ALWAYS_WRITTEN["sample"] if options.sampling else ()
+    with replacing(options.out, inputs, kept, expected) as folder:
         summary = {
             "command": command,
             "inputs": [str(path) for path in inputs[:1000]],
@@ -110,7 +108,8 @@ def running(
             "versions": {"python": platform.python_version(), **{name: version(name) for name in _VERSIONS}},
         }
         run = Run(options, folder, Page(folder, title) if options.report else None, summary | earlier)
-        with _gathering_warnings(run), event.install_listener("numba:compile", _CompileNotice(options.say)):
+        compiling = event.install_listener("numba:compile", _CompileNotice(options.say))
+        with _gathering_warnings(run), telling(run.tell), compiling:
             yield run
         if run.page:
             run.page.write(report, run.facts, run.cautions)

@@ -1,15 +1,18 @@
 """The model file and the results folder: nothing earlier is ever lost."""
 
 import json
+import os
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 import xarray as xr
 
 from bayes_contour import InputError
 from bayes_contour.io.model_file import read_model, write_model
 from bayes_contour.io.results import list_files, replacing
+from bayes_contour.io.write import write_table
 
 ARRAYS = xr.Dataset({"mean": ("point", np.linspace(1, 2, 500)), "names": ("specimen", ["é", ""]), "noise": 0.5})
 
@@ -35,7 +38,7 @@ def test_other_files_are_told_apart(tmp_path):
         read_model(path)
     for attrs, cause in [
         ({}, "not a saved model"),
-        ({"format_version": 2}, "newer"),
+        ({"format_version": 99}, "newer"),
         ({"format_version": 1}, "damaged"),
     ]:
         ARRAYS.assign_attrs(attrs).to_netcdf(path, engine="h5netcdf")
@@ -58,7 +61,9 @@ def run(folder, names, text, inputs=(), failure=None):
         for name in names:
             (new / name).parent.mkdir(exist_ok=True)
             (new / name).write_text(text)
-        (new / "summary.json").write_text(json.dumps({"files": [*names, "summary.json"]}))
+        (new / "summary.json").write_text(
+            json.dumps({"files": [*names, "summary.json"], "versions": {"bayes-contour": "0"}})
+        )
         if failure:
             raise failure
 
@@ -101,3 +106,41 @@ def test_an_input_is_never_replaced(tmp_path):
     with pytest.raises(InputError, match="another folder"):
         run(tmp_path, ["points.csv"], "new", inputs=[tmp_path / "points.csv"])
     assert contents(tmp_path) == {"points.csv": "mine"}
+
+
+@pytest.mark.parametrize("name", ["a.csv", "figures/b.svg", "figures", "summary.json"])
+@pytest.mark.parametrize("after_a_run", [False, True])
+def test_a_file_that_no_run_wrote_is_never_overwritten(tmp_path, name, after_a_run):
+    if after_a_run:
+        run(tmp_path, ["c.csv"], "old")
+    (tmp_path / name).parent.mkdir(exist_ok=True)
+    (tmp_path / name).write_text('{"files": ["c.csv"]}')  # as another program's summary might be
+    before = contents(tmp_path)
+    with pytest.raises(InputError, match=f"would overwrite {name},"):
+        run(tmp_path, ["a.csv", "figures/b.svg"], "new")
+    assert contents(tmp_path) == before
+
+
+def test_an_expected_file_is_refused_before_the_work(tmp_path):
+    (tmp_path / "scores.csv").write_text("mine")
+    with pytest.raises(InputError, match="scores.csv"), replacing(tmp_path, [], expected=["scores.csv"]):
+        pytest.fail("the work began")
+
+
+def test_results_are_made_in_a_folder_with_the_usual_permissions(tmp_path):
+    earlier = os.umask(0o022)
+    try:
+        (tmp_path / "usual").mkdir()
+        with replacing(tmp_path / "out", []) as new:
+            assert new.parent.stat().st_mode == new.stat().st_mode == (tmp_path / "usual").stat().st_mode
+    finally:
+        os.umask(earlier)
+
+
+def test_a_table_with_accents_is_marked_for_excel_once(tmp_path):
+    path = tmp_path / "t.csv"
+    write_table(path, pd.DataFrame({"specimen": ["oak"]}))
+    assert path.read_bytes() == b"specimen\noak\n"
+    for name in "érable", "böhm":
+        write_table(path, pd.DataFrame({"specimen": [name]}))
+    assert path.read_bytes() == "specimen\noak\nérable\nböhm\n".encode("utf-8-sig")

@@ -160,7 +160,7 @@ def test_labels_match_loosely_and_list_what_is_left(save):
     path = save("file,kind\nmasks/OAK.PNG,a\n7,b\nelm,NA\nfir,a\n")
     with pytest.warns(ResultWarning) as caught:
         assert read_labels(path, "kind", ["oak", "007", "elm", "ash"]) == ["a", "b", None, None]
-    assert [str(warning.message).split(": ")[-1] for warning in caught] == ["elm, ash.", "fir."]
+    assert [str(warning.message).split(": ")[-1] for warning in caught] == ["fir.", "elm, ash."]
 
 
 def test_groups_that_differ_in_case_stay_apart(save):

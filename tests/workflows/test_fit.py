@@ -147,7 +147,7 @@ def test_bad_specimens_stop_the_run_unless_skipped(command, leaves, write_outlin
         ("fit out/model.nc -o out2", "not a text file"),
         ("fit leaves.csv -o out --components 12", "at most 11"),
         ("fit leaves.csv -o out --components many", "neither 'auto' nor"),
-        ("fit leaves.csv -o out --group kind", "go together"),
+        ("fit leaves.csv -o out --group kind", "Give one with --labels"),
         ("fit leaves.csv -o out --labels leaves.csv --group kind", "holds the labels and no outlines"),
         ("fit leaves.csv -o leaves.csv", "-o takes a folder"),
         ("fit out/points.csv -o out", "would be replaced"),
