@@ -8,14 +8,12 @@ import xarray as xr
 
 from bayes_contour.contour.align.search import Template
 from bayes_contour.contour.curves import as_complex, as_xy
-from bayes_contour.contour.model.density import Fit, Model, Observed
-from bayes_contour.contour.model.latent import Latent
 from bayes_contour.contour.record import Alignment, ContourRecord
+from bayes_contour.estimators import contour_model_storage
 from bayes_contour.io.outlines import Outlines
 
 RULES = ("closed", "mirror", "elastic", "published", "reverse", "reflect")
 BLURS = ("coarse_blur", "fine_blur")
-LATENT = ("dimensions", "grid_side", "centre_side", "width")
 DIMENSIONS = {
     "names": ("specimen",),
     "scores": ("specimen", "component"),
@@ -27,9 +25,8 @@ DIMENSIONS = {
 
 
 def to_arrays(record: ContourRecord) -> xr.Dataset:
-    outlines, template, model = record.outlines, record.template, record.model
-    fit, observed, working = record.fit, record.observed, ("specimen", "working_point")
-    arrays = {
+    outlines, template = record.outlines, record.template
+    arrays = contour_model_storage.to_arrays(record.model, record.fit, record.observed) | {
         "input_points": (("input_point", "xy"), np.concatenate(list(outlines))),
         "input_counts": ("specimen", [len(points) for points in outlines]),
         "input_flipped": ("specimen", outlines.flipped),
@@ -37,26 +34,12 @@ def to_arrays(record: ContourRecord) -> xr.Dataset:
         "input_closed": -1 if outlines.closed is None else int(outlines.closed),
         "template_coarse": (("template_feature", "coarse_segment", "xy"), as_xy(template.coarse)),
         "template_fine": (("template_feature", "fine_segment", "xy"), as_xy(template.fine)),
-        "working_points": ((*working, "xy"), observed.points),
-        "working_times": (working, observed.times),
-        "working_gaps": (working, observed.gaps),
-        "working_arcs": (working, record.arcs),
-        "working_counts": ("specimen", observed.counts),
-        "curve_table": (("curve_spline", "basis"), model.curve_table),
-        "warp_table": (("warp_spline", "warp_basis"), model.warp_table),
-        "published": model.published,
-        "warp_sd": model.warp_sd,
-        "curve_sd": ("feature", model.curve_sd),
-        "curves": (("basis", "xy", "feature"), fit.curves),
-        "warps_and_poses": (("specimen", "own"), fit.own),
-        "noise_sd": fit.noise_sd,
-        "noise_correlation": fit.correlation,
+        "working_arcs": (("specimen", "working_point"), record.arcs),
         "mean_features": ("feature", record.typical),
         "trace": ("iteration", record.trace),
         "converged": record.converged,
     }
     arrays |= {f"template_{name}": getattr(template, name) for name in RULES + BLURS}
-    arrays |= {f"latent_{name}": getattr(model.latent, name) for name in LATENT}
     for field in fields(Alignment):
         values, dims = getattr(record.alignment, field.name), DIMENSIONS.get(field.name, ("specimen",))
         values = np.array(values, dtype=object) if field.name == "names" else values
@@ -74,10 +57,9 @@ def from_arrays(arrays: xr.Dataset) -> ContourRecord:
         **{name: bool(a[f"template_{name}"]) for name in RULES},
         **{name: a[f"template_{name}"] for name in BLURS},
     )
-    latent = Latent(**{name: a[f"latent_{name}"] for name in LATENT})
     described: dict[str, Any] = {field.name: a[field.name] for field in fields(Alignment)}
     described.update(lists)
-    tables = a["curve_table"], a["warp_table"]
+    model, fit, observed = contour_model_storage.from_arrays(arrays)
     return ContourRecord(
         outlines=Outlines(
             np.split(a["input_points"], ends),
@@ -90,9 +72,9 @@ def from_arrays(arrays: xr.Dataset) -> ContourRecord:
         trace=a["trace"],
         converged=bool(a["converged"]),
         template=template,
-        model=Model(template.closed, *tables, latent, bool(a["published"]), a["warp_sd"], a["curve_sd"]),
-        fit=Fit(a["curves"], a["warps_and_poses"], a["noise_sd"], a["noise_correlation"]),
-        observed=Observed(*(a[f"working_{name}"] for name in Observed._fields)),
+        model=model,
+        fit=fit,
+        observed=observed,
         arcs=a["working_arcs"],
         typical=a["mean_features"],
     )

@@ -9,7 +9,7 @@ from bayes_contour.contour.model.latent import Latent
 LINEAR, GRID = Latent(2), Latent(1, 9, 3, 0.5)
 
 
-def problem(closed, latent=LINEAR, correlation=0.7, basis="bspline", size=12, seed=0):
+def problem(closed, latent=LINEAR, correlation=0.7, basis="bspline", size=12, seed=0, pinned=False):
     """Four outlines of unequal lengths, with uneven times and a gap that spans several splines."""
     rng, counts = np.random.default_rng(seed), np.array([17, 11, 20, 14])
     observed = Observed(np.zeros((4, 20, 2)), np.zeros((4, 20)), np.zeros((4, 20)), counts)
@@ -20,6 +20,8 @@ def problem(closed, latent=LINEAR, correlation=0.7, basis="bspline", size=12, se
         steps /= steps.sum(axis=1, keepdims=True)
         observed.times[n, :count], observed.gaps[n, :count] = steps[0].cumsum() - steps[0, 0] / 2, steps[1]
         observed.points[n, :count] = rng.normal(0, 0.5, (count, 2))
+    observed.times[1] = observed.times[1] * 0.6 + 0.3 * observed.mask[1] * (not closed)  # a fragment
+    observed.pinned[2, [3, 12]] = pinned
     features = latent.grid.shape[1]
     tables = bases.table(basis, size, closed), bases.table(basis, 5, closed)
     model = Model(closed, *tables, latent, correlation == 0, 0.3, rng.uniform(0.5, 2, features))

@@ -25,9 +25,10 @@ def von_mises(size):
 
 def warp(t, basis, coefficients, shift, closed):
     """Equation 2, by the trapezoidal rule."""
-    nodes = np.append(t, t[0] + 1) if closed else t
-    area = integrate.cumulative_trapezoid(np.exp(basis(nodes) @ coefficients), nodes, initial=0)
-    return (area / area[-1])[: len(t)] + (t[0] + shift if closed else 0)
+    nodes = np.append(t, t[0] + 1) if closed else np.r_[0, t, 1]
+    speed = np.exp(basis(nodes if closed else nodes.clip(t[0], t[-1])) @ coefficients)
+    area = integrate.cumulative_trapezoid(speed, nodes, initial=0)
+    return (area / area[-1])[:-1] + t[0] + shift if closed else (area / area[-1])[1:-1]
 
 
 def noise_covariance(gaps, sd, correlation, closed):
@@ -44,9 +45,9 @@ def posed(points, angle, move):
 
 def outline_parts(model, observed, fit, curve_basis, warp_basis):
     """For each outline: its posed points as a long vector, Φ of equation 5, and the noise's covariance."""
-    for points, t, gaps, count, own in zip(*observed, fit.own, strict=True):
+    for points, t, gaps, count, looseness, own in zip(*observed.arrays, fit.own, strict=True):
         omega = curve_basis(warp(t[:count], warp_basis, own[:-4], own[-4], model.closed))
-        noise = noise_covariance(gaps[:count], fit.noise_sd, fit.correlation, model.closed)
+        noise = noise_covariance(gaps[:count], looseness * fit.noise_sd, fit.correlation, model.closed)
         x = posed(points[:count], own[-3], own[-2:]).T.ravel()
         yield x, np.kron(np.eye(2), omega), np.kron(np.eye(2), noise)
 

@@ -56,7 +56,7 @@ class ContourData:
     """
 
     def __init__(self, fit: Any, covariates: ArrayLike | None = None) -> None:
-        if not isinstance(fit, ContourEstimator):
+        if getattr(fit, "_kind", None) not in ("pcm", "npcm"):
             raise InputError(f"ContourData needs a fitted PCM or NPCM, not {type(fit).__name__}.")
         check_is_fitted(fit)
         self._estimator, self._model, self._observed = fit, fit.record_.model, fit.record_.observed

@@ -61,7 +61,7 @@ class _ScoresIntegratedOut:
         cls, name: str, data: ContourData, mean: Any, modes: Any, warps: Any, poses: Any, noise_sd: Any,
         noise_correlation: Any, **kwargs: Any,
     ) -> Any:  # fmt: skip
-        model, (_, times, gaps, counts) = data._model, data._observed
+        model, (_, times, gaps, counts, _) = data._model, data._observed.arrays
         if not cls._linear and model.latent.linear:
             raise InputError("NonlinearContour needs the ContourData of an NPCM, which holds its grid.")
         mean, modes = _parameters(
@@ -137,7 +137,7 @@ class ContourRegression:
         cls, name: str, data: ContourData, features: Any, curve_sd: Any, warps: Any, poses: Any, noise_sd: Any,
         noise_correlation: Any, **kwargs: Any,
     ) -> Any:  # fmt: skip
-        model, (_, times, gaps, counts) = data._model, data._observed
+        model, (_, times, gaps, counts, _) = data._model, data._observed.arrays
         if model.published or not 5 <= len(model.penalty) == len(model.curve_table):
             raise InputError('ContourRegression needs a fit with method="map", basis="bspline" and n_basis >= 5.')
         (features,) = _parameters(features=(features, (len(counts), None)))

@@ -64,8 +64,8 @@ def _likelihood(
     warps: Floats, poses: Floats, noise: Floats,
 ) -> tuple:  # fmt: skip
     return kernels.likelihood(
-        points.copy(), times.copy(), gaps.copy(), counts.copy(), bool(closed.item()), curves.copy(), warps.copy(),
-        poses.copy(), noise[0], noise[1], grid.copy(), np.empty((0, 0, 0)),
+        points.copy(), times.copy(), gaps.copy(), counts.copy(), np.ones(len(counts)), bool(closed.item()),
+        curves.copy(), warps.copy(), poses.copy(), noise[0], noise[1], grid.copy(), np.empty((0, 0, 0)),
     )[:5]  # fmt: skip
 
 

@@ -46,12 +46,13 @@ CHECKED = ("mean_outline", "modes", "scores", "noise_sd")
 MOST_SPECIMEN_R_HAT = 1.1
 MOST_STORED = 10_000_000  # about 6 GB; a draw's curves take as much room as 50 outlines' parameters
 NAMED = 10
+FIELDS = ("points", "times", "gaps", "counts")
 
 
 def model_arrays(centre: Centre, observed: Observed) -> dict[str, np.ndarray]:
     """With those from `prepare`, all that `collapsed_model` knows of a study."""
     model = centre.model
-    return observed._asdict() | {
+    return dict(zip(FIELDS, observed.arrays, strict=False)) | {
         "closed": np.array(int(model.closed)),
         "penalty": collapsed.penalty_band(model.penalty, model.closed),
         "noise_shape": noise_shape(observed, model.closed),
@@ -80,7 +81,7 @@ def collapsed_model(arrays: Mapping[str, np.ndarray], size: int) -> pm.Model:
         pm.Potential("outline_prior", log_prior)
         features = [pt.ones((scores.shape[0], 1)), score_features(scores, data["centres"], data["width"])]
         value = CollapsedLikelihood()(
-            *(data[name] for name in (*Observed._fields, "closed", "penalty")),
+            *(data[name] for name in (*FIELDS, "closed", "penalty")),
             pt.concatenate(features, axis=1),
             pt.exp(-2 * data["groups"] @ hyper[2:]),
             own[:, :-POSE] @ data["warp_table"].T,

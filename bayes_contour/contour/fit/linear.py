@@ -11,6 +11,7 @@ from bayes_contour.contour.model.density import batches
 from bayes_contour.errors import InputError
 
 MOST_COMPONENTS = 50
+ENOUGH_WHOLE = 10  # whole outlines, to count the modes without the broken ones
 LEAST_CAUGHT, COARSEST_BASIS = 0.7, 12
 
 
@@ -33,9 +34,10 @@ def _learn_with(study: Study, options: Options, size: int | str) -> tuple[Learnt
     """Also how much the scores explain of what as many principal components would, and the squared misfit."""
     observed, model = study.observed, linear_model(study, options, 1, size)
     curves, poses = start.own_curves(model, observed, options.n_jobs)
-    drawn = model.drawing[::2] @ curves
+    chosen = start.trusted(observed, model.closed, min(ENOUGH_WHOLE, len(curves) // 2 + 1))
+    drawn = model.drawing[::2] @ curves[chosen]
     if options.n_components == "auto":
-        noise = np.mean(study.noise**2 / observed.counts) * drawn.shape[1]
+        noise = np.mean((study.noise**2 / observed.counts)[chosen]) * drawn.shape[1]
         count = count_modes(as_complex(drawn), noise)
     elif (count := int(options.n_components)) > (most := min(MOST_COMPONENTS, curves.shape[1])):
         raise InputError(f"n_components is {count}, above the limit of {most} for these outlines.")
@@ -44,7 +46,7 @@ def _learn_with(study: Study, options: Options, size: int | str) -> tuple[Learnt
     scores, misfit = posterior_scores(model, observed, learnt[1]), 0.0
     for part in batches(len(scores)):
         features = model.latent.features(scores[part])
-        misfit += (residuals_at(model, observed.take(part), learnt[1].take(part), features) ** 2).sum()
+        misfit += (residuals_at(model, observed.take(part), learnt[1].take(part), features)[chosen[part]] ** 2).sum()
     centred = (drawn - drawn.mean(axis=0)).reshape(len(drawn), -1)
-    explained = ((np.linalg.qr(scores)[0].T @ centred) ** 2).sum()
+    explained = ((np.linalg.qr(scores[chosen])[0].T @ centred) ** 2).sum()
     return learnt, explained / (np.linalg.svdvals(centred)[:count] ** 2).sum(), misfit

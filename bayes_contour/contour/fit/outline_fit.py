@@ -15,6 +15,7 @@ from bayes_contour.contour.model.density import (
     Terms,
     batches,
     linearise,
+    pin_precision,
     terms,
     warped_times,
 )
@@ -36,7 +37,9 @@ def score_covariance(moments: Floats, grams: Floats) -> Floats:
     return covariance
 
 
-def own_curvature(model: Model, columns: Floats, covariance: Floats | None) -> tuple[Floats, Floats]:
+def own_curvature(
+    model: Model, observed: Observed, columns: Floats, covariance: Floats | None
+) -> tuple[Floats, Floats]:
     """The Gauss-Newton Hessian of each outline's own parameters, less what its scores can take up.
 
     Also returns how the scores' features move with those parameters.
@@ -45,12 +48,14 @@ def own_curvature(model: Model, columns: Floats, covariance: Floats | None) -> t
     gram = stacked.mT @ stacked[..., -size:]
     cross, hessian = gram[:, :-size], gram[:, -size:]
     response = 0 * cross if covariance is None else -covariance @ cross
+    if observed.pinned.any():
+        hessian = hessian + pin_precision(model, observed)
     return hessian + cross.mT @ response + np.diag(model.own_precision + ~model.free), response
 
 
 def _curvature(model: Model, observed: Observed, fit: Fit, now: Terms, frozen: bool) -> Floats:
     columns = linearise(model, observed, fit, now.moments, design=False)[1]
-    return own_curvature(model, columns, None if frozen else score_covariance(now.moments, now.grams))[0]
+    return own_curvature(model, observed, columns, None if frozen else score_covariance(now.moments, now.grams))[0]
 
 
 def levenberg_marquardt(
@@ -150,8 +155,9 @@ def integrated_likelihood(model: Model, observed: Observed, fit: Fit) -> Floats:
     now = terms(model, observed, fit)
     root = np.linalg.cholesky(_curvature(model, observed, fit, now, frozen=False))
     rest = (np.linalg.solve(root, now.d_own[..., None]) ** 2).sum(axis=(1, 2)) / 2
-    precision = model.own_precision
-    constant = (np.log(precision[precision > 0]).sum() + np.log(2 * np.pi)) / 2
+    proper = np.flatnonzero(model.own_precision)
+    precision = (np.diag(model.own_precision) + pin_precision(model, observed))[:, proper[:, None], proper]
+    constant = (np.linalg.slogdet(precision)[1] + np.log(2 * np.pi)) / 2
     return now.value + rest + constant - np.log(np.einsum("nii->ni", root)).sum(axis=1)
 
 

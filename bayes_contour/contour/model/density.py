@@ -10,29 +10,15 @@ from bayes_contour.arrays import Flags, Floats, Indices
 from bayes_contour.contour.curves import even
 from bayes_contour.contour.model import bases, kernels
 from bayes_contour.contour.model.latent import Latent
+from bayes_contour.contour.model.observed import Observed
 
 BATCH = 32  # outlines in a task; fixed, so that sums do not depend on the number of workers
 DRAWN_POINTS = 200
 MOST_CORRELATION = 0.97
 NOISE_SCALE = 0.005
 SHIFT_SCALE = 0.1  # the shift's prior sd over the warp's: about as far as a warp moves a point
+PIN_SD = 0.002  # of a landmark's warped time: under half the step between the drawn points
 POSE = 4  # shift, rotation, x, y
-
-
-class Observed(NamedTuple):
-    """The working points of N outlines, padded with zeros to a common length J."""
-
-    points: Floats  # (N, J, 2)
-    times: Floats  # (N, J), rising
-    gaps: Floats  # (N, J), the time since the point before
-    counts: Indices  # (N,)
-
-    def take(self, chosen: slice | Indices) -> "Observed":
-        return Observed._make(array[chosen] for array in self)
-
-    @property
-    def mask(self) -> Flags:
-        return np.arange(self.points.shape[1]) < self.counts[:, None]
 
 
 @dataclass(frozen=True)
@@ -109,7 +95,18 @@ def _own_arguments(model: Model, fit: Fit) -> tuple[Floats, Floats]:
 
 def _arguments(model: Model, observed: Observed, fit: Fit) -> tuple:
     curves, noise = apply_basis(model.curve_table, fit.curves), (float(fit.noise_sd), float(fit.correlation))
-    return *observed, model.closed, curves, *_own_arguments(model, fit), *noise
+    return *observed.arrays, model.closed, curves, *_own_arguments(model, fit), *noise
+
+
+def pin_precision(model: Model, observed: Observed) -> Floats:
+    """(N, Q + 4, Q + 4): what landmarks add to `own_precision`. The warp is taken as linear in its coefficients."""
+    precision = np.zeros((len(observed.counts), *2 * [model.n_warp + POSE]))
+    for n in np.flatnonzero(observed.pinned.any(axis=1) & (model.n_warp > 0)):
+        times = observed.times[n, : observed.counts[n]]
+        slopes = kernels.warp_jacobian(times, times, np.ones(len(times)), model.warp_table, model.closed)
+        rows = np.column_stack([slopes, np.full(len(times), model.closed)])[observed.pinned[n, : len(times)]]
+        precision[n, :-3, :-3] = rows.T @ rows / PIN_SD**2
+    return precision
 
 
 def terms(model: Model, observed: Observed, fit: Fit, frozen: Floats | None = None) -> Terms:
@@ -119,6 +116,8 @@ def terms(model: Model, observed: Observed, fit: Fit, frozen: Floats | None = No
         *_arguments(model, observed, fit), model.latent.grid, frozen
     )
     pull = fit.own * model.own_precision
+    if observed.pinned.any():
+        pull += (pin_precision(model, observed) @ fit.own[..., None])[..., 0]
     return Terms(
         value - (pull * fit.own).sum(axis=1) / 2,
         apply_basis(model.curve_table.T, d_curves.sum(axis=0)),

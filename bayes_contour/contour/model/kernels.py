@@ -53,8 +53,18 @@ def design(times: Floats, table: Floats, closed: bool) -> tuple:
 
 
 @kernel
+def _ends(times: Floats, closed: bool) -> tuple:
+    """How much of the time outside the points passes at the first one's speed, and at the last one's."""
+    half = (times[0] + 1 - times[-1]) / 2
+    return (half, half) if closed else (times[0], 1 - times[-1])
+
+
+@kernel
 def warp(times: Floats, coefficients: Floats, shift: float, closed: bool) -> tuple:
-    """g(t) of equation 2, by the trapezoidal rule on the outline's own times, and g'(t)."""
+    """g(t) of equation 2, by the trapezoidal rule on the outline's own times, and g'(t).
+
+    Beyond the first and last points of an open outline, the speed stays as it is there.
+    """
     count = len(times)
     index, value, _ = spline(times, len(coefficients), closed)
     speed, warped = np.empty(count), np.zeros(count)
@@ -65,9 +75,11 @@ def warp(times: Floats, coefficients: Floats, shift: float, closed: bool) -> tup
         speed[j] = np.exp(log_speed)
         if j > 0:
             warped[j] = warped[j - 1] + (speed[j] + speed[j - 1]) * (times[j] - times[j - 1]) / 2
-    total = warped[-1] + ((speed[0] + speed[-1]) * (times[0] + 1 - times[-1]) / 2 if closed else 0.0)
+    before, after = _ends(times, closed)
+    total = warped[-1] + speed[0] * before + speed[-1] * after
+    start = times[0] + shift if closed else speed[0] * before / total
     for j in range(count):
-        warped[j] = warped[j] / total + (times[0] + shift if closed else 0.0)
+        warped[j] = warped[j] / total + start
         speed[j] /= total
     return warped, speed
 
@@ -81,16 +93,38 @@ def warp_pullback(
     index, value, _ = spline(times, len(d_coefficients), closed)
     d_total = 0.0
     for j in range(count):
-        d_total -= d_warped[j] * (warped[j] - warped[0])
-    seam = d_total * (times[0] + 1 - times[-1]) / 2 if closed else 0.0
-    later, after = 0.0, seam
+        d_total -= d_warped[j] * (warped[j] - closed * warped[0])
+    first, last = _ends(times, closed)
+    later, after = 0.0, d_total * last
     for j in range(count - 1, -1, -1):
         later += d_warped[j]
-        before = (later + d_total) * (times[j] - times[j - 1]) / 2 if j > 0 else seam
+        before = (
+            (later + d_total) * (times[j] - times[j - 1]) / 2 if j > 0 else (d_total + later * (not closed)) * first
+        )
         for k in range(4):
             d_coefficients[index[j, k]] += (before + after) * speed[j] * value[j, k]
         after = before
     return later if closed else 0.0
+
+
+@kernel
+def warp_jacobian(times: Floats, warped: Floats, speed: Floats, table: Floats, closed: bool) -> Floats:
+    """(J, Q): the derivative of the warped times by the coefficients of the basis in `table`."""
+    index, value, _ = spline(times, len(table), closed)
+    psi, area = combine(index, value, table), np.zeros((len(times), table.shape[1]))
+    (before, after), total = _ends(times, closed), np.empty(table.shape[1])
+    for q in range(len(total)):
+        area[0, q] = 0.0 if closed else before * speed[0] * psi[0, q]
+    for j in range(1, len(times)):
+        step = (times[j] - times[j - 1]) / 2
+        for q in range(len(total)):
+            area[j, q] = area[j - 1, q] + step * (speed[j] * psi[j, q] + speed[j - 1] * psi[j - 1, q])
+    for q in range(len(total)):
+        total[q] = area[-1, q] + after * speed[-1] * psi[-1, q] + closed * before * speed[0] * psi[0, q]
+    for j in range(len(times)):
+        for q in range(len(total)):
+            area[j, q] -= (warped[j] - closed * warped[0]) * total[q]
+    return area
 
 
 @kernel
@@ -253,8 +287,8 @@ def grid_scores(gram: Floats, grid: Floats, moments: Floats) -> float:
 
 @kernel
 def likelihood(
-    points: Floats, times: Floats, gaps: Floats, counts: Indices, closed: bool, curves: Floats, warps: Floats,
-    poses: Floats, noise_sd: float, correlation: float, grid: Floats, frozen: Floats,
+    points: Floats, times: Floats, gaps: Floats, counts: Indices, looseness: Floats, closed: bool, curves: Floats,
+    warps: Floats, poses: Floats, noise_sd: float, correlation: float, grid: Floats, frozen: Floats,
 ) -> tuple:  # fmt: skip
     """Each outline's log-likelihood with its scores integrated out, and the gradient of that.
 
@@ -274,7 +308,7 @@ def likelihood(
         own, gap = times[n, :count], gaps[n, :count]
         warped, speed = warp(own, warps[n], poses[n, 0], closed)
         basis = spline(warped, len(curves), closed)
-        scale, lagged, value[n] = whitening(gap, noise_sd, correlation, closed)
+        scale, lagged, value[n] = whitening(gap, looseness[n] * noise_sd, correlation, closed)
         moved = posed(points[n, :count], poses[n])
         rows = residual_rows(moved, basis[0], basis[1], curves)
         white = whiten(rows, scale, lagged)
@@ -310,8 +344,9 @@ def warped_times(times: Floats, counts: Indices, closed: bool, warps: Floats, po
 
 @kernel
 def linearise(
-    points: Floats, times: Floats, gaps: Floats, counts: Indices, closed: bool, curves: Floats, warps: Floats,
-    poses: Floats, noise_sd: float, correlation: float, means: Floats, curve_table: Floats, warp_table: Floats,
+    points: Floats, times: Floats, gaps: Floats, counts: Indices, looseness: Floats, closed: bool, curves: Floats,
+    warps: Floats, poses: Floats, noise_sd: float, correlation: float, means: Floats, curve_table: Floats,
+    warp_table: Floats,
 ) -> tuple:  # fmt: skip
     """The white residual's derivatives, from which every Gauss-Newton and CM step is made.
 
@@ -330,13 +365,7 @@ def linearise(
         moved = posed(points[n, :count], poses[n])
         rows = residual_rows(moved, index, value, curves)
         slopes = combine(index, slope, curves.reshape(len(curves), 2 * features))
-        warp_index, warp_value, _ = spline(own, len(warp_table), closed)
-        psi, area = combine(warp_index, warp_value, warp_table), np.zeros((count + 1, size))
-        for j in range(count):
-            after = j + 1 if j + 1 < count else 0
-            step = (own[after] - own[j] + (after == 0)) / 2 if closed or after > 0 else 0.0
-            for q in range(size):
-                area[j + 1, q] = area[j, q] + step * (speed[j] * psi[j, q] + speed[after] * psi[after, q])
+        area = warp_jacobian(own, warped, speed, warp_table, closed)
         raw = np.zeros((count, 2 * width))
         for j in range(count):
             for axis in range(2):
@@ -345,12 +374,12 @@ def linearise(
                     raw[j, first + u] = rows[j, axis * features + u]
                     tangent += slopes[j, axis * features + u] * means[n, u]
                 for q in range(size):
-                    raw[j, first + features + q] = tangent * (area[j, q] - (warped[j] - warped[0]) * area[count, q])
+                    raw[j, first + features + q] = tangent * area[j, q]
                 first += features + size
                 raw[j, first] = tangent if closed else 0.0
                 raw[j, first + 1] = moved[j, 1] - poses[n, 3] if axis == 0 else poses[n, 2] - moved[j, 0]
                 raw[j, first + 2 + axis] = -1.0
-        scale, lagged, _ = whitening(gaps[n, :count], noise_sd, correlation, closed)
+        scale, lagged, _ = whitening(gaps[n, :count], looseness[n] * noise_sd, correlation, closed)
         white, omega = whiten(raw, scale, lagged), whiten(combine(index, value, curve_table), scale, lagged)
         for j in range(count):
             for c in range(2 * width):

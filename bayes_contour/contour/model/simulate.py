@@ -32,6 +32,8 @@ def draw_points(
     points = np.zeros(observed.points.shape)
     for n, count in enumerate(observed.counts):
         curve = kernels.design(warped[n, :count], np.ascontiguousarray(curves[n]), closed)[0]
-        moved = curve + noise(observed.gaps[n, :count], *noise_parameters, closed, rng.normal(size=curve.shape))
+        moved = curve + observed.looseness[n] * noise(
+            observed.gaps[n, :count], *noise_parameters, closed, rng.normal(size=curve.shape)
+        )
         points[n, :count] = as_xy(as_complex(moved - poses[n, 2:]) * np.exp(-1j * poses[n, 1]))
     return points

@@ -77,7 +77,7 @@ def curves_given(
 ) -> tuple:
     """`collapsed.likelihood` at a fit's warps, poses and noise."""
     return collapsed.likelihood(
-        *observed,
+        *observed.arrays[:4],
         model.closed,
         collapsed.penalty_band(model.penalty, model.closed),
         np.ascontiguousarray(features),

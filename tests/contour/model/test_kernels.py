@@ -59,7 +59,8 @@ def test_an_open_basis_can_draw_a_line_whose_ends_do_not_meet(name):
 @latents
 @pytest.mark.parametrize("basis", ["bspline", "fourier"])
 def test_the_optimisers_gradient_matches_finite_differences(closed, latent, basis):
-    model, observed, fit = problem(closed, latent, basis=basis)
+    model, observed, fit = problem(closed, latent, basis=basis, pinned=True)
+    observed.looseness[3] = 2.5
     direction = np.random.default_rng(1).normal(size=len(pack(fit)))
     expected = slope(lambda x: value_and_gradient(model, observed, unpack(x, fit), 1)[0], pack(fit), direction)
     assert value_and_gradient(model, observed, fit, 1)[1] @ direction == pytest.approx(expected, rel=1e-6)

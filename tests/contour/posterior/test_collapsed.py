@@ -20,7 +20,7 @@ def arguments(model, fit):
 
 def run(model, observed, values, normals=NO_NORMALS):
     penalty = collapsed.penalty_band(model.penalty, model.closed)
-    return collapsed.likelihood(*observed, model.closed, penalty, *values[:-1], *values[-1], normals)
+    return collapsed.likelihood(*observed.arrays[:4], model.closed, penalty, *values[:-1], *values[-1], normals)
 
 
 def dense(model, observed, fit):
