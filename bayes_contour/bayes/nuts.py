@@ -2,8 +2,9 @@
 
 import sys
 import warnings
-from collections.abc import Iterable, Mapping
-from numbers import Integral
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from numbers import Integral, Real
 from pathlib import Path
 from typing import Any
 
@@ -12,10 +13,20 @@ import numpy as np
 import nutpie
 import pymc as pm
 import xarray as xr
+from joblib import effective_n_jobs
+from nutpie.compiled_pyfunc import from_pyfunc
+from rich.progress import Progress
 
-from bayes_contour import parallel
+from bayes_contour import parallel, progress
+from bayes_contour.arrays import Floats
 from bayes_contour.errors import InputError, ResultWarning
 
+ARVIZ_NAMES = {
+    "maxdepth_reached": "reached_max_treedepth",
+    "depth": "tree_depth",
+    "logp": "lp",
+    "mean_tree_accept": "acceptance_rate",
+}
 MOST_R_HAT = 1.02
 LEAST_EFFECTIVE_DRAWS_PER_CHAIN = 100
 
@@ -25,6 +36,86 @@ def check_run(draws: int, tune: int, chains: int) -> None:
     for name, value, least in (("draws", draws, 4), ("tune", tune, 10), ("chains", chains, 1)):
         if isinstance(value, bool) or not isinstance(value, Integral) or value < least:
             raise InputError(f"{name} must be a whole number of at least {least}, not {value!r}.")
+
+
+def generator(random_seed: Any) -> np.random.Generator:
+    """A generator from any seed that PyMC or NumPy takes."""
+    if isinstance(random_seed, np.random.RandomState):
+        random_seed = random_seed.randint(2**31)
+    try:
+        return np.random.default_rng(random_seed)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"random_seed must be a whole number from 0, or a generator, not {random_seed!r}.") from error
+
+
+class Run:
+    """How to sample, checked before anything is compiled. `rng` serves the chains and all that follows them."""
+
+    def __init__(
+        self, draws: int, tune: int, chains: int, target_accept: float, random_seed: Any, progressbar: bool,
+        n_jobs: int | None,
+    ) -> None:  # fmt: skip
+        check_run(draws, tune, chains)
+        if not isinstance(target_accept, Real) or not 0 < float(target_accept) < 1:
+            raise InputError(f"target_accept must be between 0 and 1, not {target_accept!r}.")
+        self.draws, self.tune, self.chains, self.target_accept = int(draws), int(tune), int(chains), target_accept
+        self.rng, self.progressbar, self.n_jobs = generator(random_seed), bool(progressbar), n_jobs
+
+    @contextmanager
+    def shown(self) -> Iterator[None]:
+        """Wrap the whole of a posterior's work in this, so that `progressbar=False` silences every step."""
+        token = None if self.progressbar else progress._display.set(Progress(disable=True))
+        try:
+            with progress.step("Sampling the posterior"):
+                yield
+        finally:
+            if token is not None:
+                progress._display.reset(token)
+
+
+def sample(
+    log_density: Callable[[Floats], tuple[float, Floats]], start: Floats, run: Run, **settings: Any
+) -> tuple[Floats, xr.Dataset]:
+    """NUTS on a function that returns a log-density and its gradient, such as `Flattened.log_density()`.
+
+    Returns (chain, draw, size) vectors, and the sampler's statistics under the names that ArviZ reads. Chains begin
+    at `start` plus a normal step of sd 0.5 on each axis, so the axes should be about a posterior sd long.
+    `settings` go to `nutpie.sample`.
+    """
+    compiled = from_pyfunc(
+        len(start),
+        lambda: log_density,
+        lambda *_: lambda vector: {"vector": vector.copy()},
+        [np.dtype(float)],
+        [start.shape],
+        ["vector"],
+        make_initial_point_fn=lambda seed: start + np.random.default_rng(seed).normal(0, 0.5, start.shape),
+    )
+    with parallel.single_threaded_blas(), progress.step("NUTS", run.chains * (run.tune + run.draws)) as advance:
+        done = 0
+
+        def report(chains: list[Any]) -> None:
+            nonlocal done
+            advance(-done + (done := sum(chain.finished_draws for chain in chains)))
+
+        trace = nutpie.sample(
+            compiled,
+            draws=run.draws,
+            tune=run.tune,
+            chains=run.chains,
+            cores=min(effective_n_jobs(run.n_jobs), run.chains),
+            seed=int(run.rng.integers(2**31)),
+            target_accept=float(run.target_accept),
+            save_warmup=False,
+            progress_bar=False,
+            progress_callback=report,
+            **settings,
+        )
+    if trace["posterior"].sizes.get("draw", 0) < run.draws:  # nutpie swallows Ctrl-C and returns what it has
+        raise KeyboardInterrupt
+    statistics = trace["sample_stats"].to_dataset()
+    statistics = statistics.assign({new: statistics[old] for old, new in ARVIZ_NAMES.items()})
+    return trace["posterior"]["vector"].to_numpy(), statistics
 
 
 def compile_model(model: pm.Model, start: Mapping[str, np.ndarray] | None = None) -> Any:
@@ -118,7 +209,10 @@ def warn_of_poor_sampling(posterior: xr.DataTree, names: Iterable[str], advice: 
     if divergences := int(posterior["sample_stats"]["diverging"].sum()):
         messages.append(
             f"{divergences} of {posterior['sample_stats']['diverging'].size} draws ended in a divergence, so "
-            f"part of the posterior may have been missed. Sample again with a longer tune. {advice}"
+            f"part of the posterior may have been missed. Sample again with a higher target_accept. {advice}"
         )
+    deep = posterior["sample_stats"].data_vars.get("reached_max_treedepth")
+    if deep is not None and deep.mean() > 0.05:
+        messages.append(f"{float(deep.mean()):.0%} of the draws reached NUTS's greatest tree depth. {advice}")
     for message in messages:
         record_warning(posterior, message.strip())
