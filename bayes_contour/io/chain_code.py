@@ -46,4 +46,4 @@ def _specimen(words: list[str]) -> Specimen:
         return Specimen(name, fault=f"the record is truncated or damaged: it ends {gap} pixels from its start")
     points = np.cumsum(np.vstack([(x, -y), steps if gap else steps[:-1]]), axis=0)
     scale = max(pixel_area, 0) ** 0.5
-    return Specimen(name, points * (scale or 1), flipped=True, closed=True, scale=scale)
+    return Specimen(name, flipped=True, closed=True, scale=scale).place(points * [1, -1])

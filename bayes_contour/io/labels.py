@@ -16,7 +16,11 @@ _NO_LABEL = {"", "na", "n/a", "nan", "#n/a"}  # "none" may well be a treatment
 
 
 def read_sheet(
-    path: Path, names: Sequence[str], columns: Collection[str] = (), as_text: Collection[str] = ()
+    path: Path,
+    names: Sequence[str],
+    columns: Collection[str] = (),
+    as_text: Collection[str] = (),
+    aliases: Sequence[Sequence[str]] = (),
 ) -> pd.DataFrame:
     """The whole sheet: a row for each specimen, in order and indexed by name, with NaN where a value is missing.
 
@@ -25,7 +29,7 @@ def read_sheet(
     """
     table = read_table(path, header_has=columns)
     needed = {table.require(column) for column in columns}
-    key, specimens = _key(table, names, needed)
+    key, specimens = _key(table, names, needed, aliases)
     if spare := [cell for cell, name in zip(table.text(key), specimens, strict=True) if cell and name is None]:
         _warn(f"These names in {path} match no specimen", list(dict.fromkeys(spare)))
 
@@ -84,13 +88,17 @@ def read_labels(path: Path, column: str, names: Sequence[str]) -> list[str | Non
     return [None if pd.isna(group) else group for group in groups]
 
 
-def _key(table: Table, names: Sequence[str], needed: set[int]) -> tuple[int, list[str | None]]:
+def _key(
+    table: Table, names: Sequence[str], needed: set[int], aliases: Sequence[Sequence[str]]
+) -> tuple[int, list[str | None]]:
     """The column of specimen names, and the specimen of each row."""
     specimen = table.find("specimen")
     others = [j for j in range(len(table.columns)) if j not in needed] if specimen is None else [specimen]
     if not others:
         raise InputError(f"{table.path}: it needs a column of specimen names beside {table.columns[0]!r}.")
     matches = {j: match_names(list(table.text(j)), names) for j in others}
+    if not any(map(any, matches.values())):
+        matches = {j: match_names(list(table.text(j)), names, aliases) for j in others}
     counts = {j: len(set(matches[j]) - {None}) for j in others}
     most = max(others, key=counts.__getitem__)
     if not counts[most]:
@@ -104,7 +112,8 @@ def _key(table: Table, names: Sequence[str], needed: set[int]) -> tuple[int, lis
         matched = [name for name in matches[j] if name is not None]
         heading = table.columns[j].casefold()
         is_naming = bool(heading not in ("", "no") and NAMING.fullmatch(heading))
-        return not all(map(str.isdecimal, matched)), len(matched) == counts[j], is_naming
+        cells = [cell for cell, name in zip(table.text(j), matches[j], strict=True) if name is not None]
+        return not all(map(str.isdecimal, cells)), len(matched) == counts[j], is_naming
 
     rivals = [j for j in others if counts[j] > counts[most] / 2]
     best = max(rivals, key=lambda j: (merit(j), counts[j]))

@@ -10,8 +10,11 @@ NAMING = re.compile(  # the heading of a column that names specimens
 )
 
 
-def match_names(cells: Sequence[str], names: Sequence[str]) -> list[str | None]:
-    """The specimen that each cell names: exactly, or else as the only one that is loosely the same."""
+def match_names(cells: Sequence[str], names: Sequence[str], aliases: Sequence[Sequence[str]] = ()) -> list[str | None]:
+    """The specimen that each cell names: exactly, or else as the only one that is loosely the same.
+
+    If no cell names any, each specimen's `aliases` are tried, such as a TPS record's ID= beside its IMAGE=.
+    """
     exact, distinct = set(names), set(cells)
     found: dict[str, str | None] = {cell: cell for cell in distinct & exact}
     if others := distinct - exact:
@@ -19,6 +22,11 @@ def match_names(cells: Sequence[str], names: Sequence[str]) -> list[str | None]:
         counts = Counter(keys)
         loose = {key: name for key, name in zip(keys, names, strict=True) if counts[key] == 1 and name not in found}
         found |= {cell: loose.get(_loosely(cell)) for cell in others}
+    if aliases and not any(found.values()):
+        pairs = {(alias, name) for name, own in zip(names, aliases, strict=True) for alias in own if alias}
+        uses = Counter(alias for alias, _ in pairs)
+        owners = {alias: name for alias, name in pairs if uses[alias] == 1}
+        return [owners.get(alias or "") for alias in match_names(cells, list(owners))]
     return [found[cell] for cell in cells]
 
 

@@ -10,11 +10,12 @@ import numpy as np
 from bayes_contour.errors import InputError
 from bayes_contour.io.outlines import check_count
 from bayes_contour.io.specimen import Specimen
-from bayes_contour.io.text import NUMBER, read_lines, to_number
+from bayes_contour.io.text import NUMBER, read_lines, stem_of, to_number
 
+_MISSING = ("NA", "NAN", "?")
 _HEADER = re.compile(
-    r"1\s+(?P<rows>\d+)(?P<row_labels>[LBE]?)\s+(?P<columns>\d+)(?P<column_labels>L?)\s+"
-    rf"(?:0|1\s+(?P<missing>{NUMBER.pattern}))(?:\s+{NUMBER.pattern})?(?:\s+DIM\s*=\s*(?P<dim>\d))?",
+    r"1\s+(?P<rows>\d{1,9})(?P<row_labels>[LBE]?)\s+(?P<columns>\d{1,9})(?P<column_labels>L?)\s+"
+    rf"(?:0|1\s+(?P<missing>NA|{NUMBER.pattern}))(?:\s+{NUMBER.pattern})?(?:\s+DIM\s*=\s*(?P<dim>\d))?",
     re.IGNORECASE,
 )
 
@@ -34,38 +35,51 @@ def read_nts(path: Path) -> Iterator[Specimen]:
 
     placing = header["row_labels"].upper()
     words = [(n, word) for n, line in enumerate(lines[at + 1 :]) for word in line.split()]
+    if placing == "L" and rows > 1 and _labels_begin_rows(words, rows, columns):
+        placing = "B"
     listed = rows * (placing == "L")
     names = [word for _, word in words[:listed]]
     tokens, line_of = _separate(words[listed + columns * bool(header["column_labels"]) :], placing in ("B", "E"))
     width = columns + (placing in ("B", "E"))
     if len(tokens) > rows * width:
         raise InputError(f"{path}: its header promises {rows} rows of {columns} values, but more follow.")
-    if columns == 2:
-        rows, width, names, placing = 1, rows * width, [path.stem], ""
+    if columns == 2:  # its rows are points, and their labels are not needed
+        if placing in ("B", "E"):
+            del tokens[0 if placing == "B" else 2 :: 3], line_of[0 if placing == "B" else 2 :: 3]
+        rows, width, names, placing = 1, rows * 2, [stem_of(path)], ""
     if len(tokens) < rows * width:
         _refuse_gap_before_the_end(path, line_of, width)
 
     for row in range(rows):
         record = tokens[row * width : (row + 1) * width]
-        name = names[row] if row < len(names) else f"{path.stem}_{row + 1}"
+        name = names[row] if row < len(names) else f"{stem_of(path)}_{row + 1}"
         if len(record) < width:
             yield Specimen(name, fault=f"the record is truncated: it has {len(record) // 2} of {width // 2} points")
             continue
         if placing in ("B", "E"):
             name = record.pop(0 if placing == "B" else -1)
-        if text := [token for token in record if not NUMBER.fullmatch(token)]:
+        if text := [token for token in record if not (NUMBER.fullmatch(token) or token.upper() in _MISSING)]:
             yield Specimen(name, fault=f"{text[0][:40]!r} is not a number")
             continue
-        values = np.array([to_number(token) for token in record])
-        if header["missing"]:
+        values = np.array([np.nan if token.upper() in _MISSING else to_number(token) for token in record])
+        if NUMBER.fullmatch(header["missing"] or ""):
             values[values == to_number(header["missing"])] = np.nan
-        yield Specimen(name, values.reshape(-1, 2))
+        yield Specimen(name).place(values.reshape(-1, 2))
+
+
+def _labels_begin_rows(words: list[tuple[int, str]], rows: int, columns: int) -> bool:
+    """Whether labels that the header says are listed first stand each at the start of its own row."""
+    if len(words) != rows * (columns + 1):
+        return False
+    is_text = [not (NUMBER.fullmatch(word) or word.upper() in _MISSING) for _, word in words]
+    row_a_line = all(words[k][0] == words[k + columns][0] != words[k - 1][0] for k in range(0, len(words), columns + 1))
+    return not is_text[1] and (any(is_text[rows:]) or (row_a_line and rows % (columns + 1) > 0))
 
 
 def _separate(words: list[tuple[int, str]], labelled: bool) -> tuple[list[str], list[int]]:
     """Part the numbers that touch in fixed-width columns, and give each token's line."""
     places = Counter(len(word.rpartition(".")[2]) for _, word in words[:1000] if "." in word)
-    fixed = re.compile(rf"[-+]?\d*\.\d{{{places.most_common(1)[0][0] if places else 0}}}")
+    fixed = re.compile(rf"[-+]?\d*\.\d{{{min(places.most_common(1)[0][0], 99) if places else 0}}}")
     tokens, line_of = [], []
     for line, word in words:
         parts = [word]

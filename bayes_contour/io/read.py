@@ -1,25 +1,29 @@
 """Outlines from files, folders and patterns, in every format that we read."""
 
-import glob
-import os
 import re
 import warnings
-from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from itertools import count
 from os import PathLike
 from pathlib import Path
 
 import numpy as np
 
+from bayes_contour import progress
 from bayes_contour.errors import InputError, ResultWarning
+from bayes_contour.io.annotations import read_json
 from bayes_contour.io.chain_code import read_chain_codes
+from bayes_contour.io.export_table import CELLPOSE, read_cellpose
+from bayes_contour.io.finding import Source, find_files, prefixes
+from bayes_contour.io.formats import PARQUET, PICTURES, WORKBOOKS, refuse_by_name
+from bayes_contour.io.geometry import WKT, read_wkt
 from bayes_contour.io.imagej import read_roi, read_roi_zip
 from bayes_contour.io.landmarks import checked_landmarks, empty_landmarks, in_order, read_landmark_table
 from bayes_contour.io.mask import read_mask
 from bayes_contour.io.names import match_names, some
 from bayes_contour.io.nts import read_nts
-from bayes_contour.io.outline_table import NoCoordinates, read_outline_table
+from bayes_contour.io.outline_table import IS_3D, read_outline_table
 from bayes_contour.io.outlines import (
     FEWEST_POINTS_TO_REFUSE_DISORDER,
     Outlines,
@@ -28,15 +32,24 @@ from bayes_contour.io.outlines import (
     in_no_order,
     list_faults,
 )
-from bayes_contour.io.specimen import Specimen
+from bayes_contour.io.specimen import NoCoordinates, Specimen
+from bayes_contour.io.stereomorph import read_stereomorph
+from bayes_contour.io.svg import read_svg
+from bayes_contour.io.text import first_bytes, stem_of, suffix_of
 from bayes_contour.io.tps import has_scale, read_tps
 
-type Source = str | PathLike[str]
-
 MIXED_UNITS = "Sizes are in mixed units, and cannot be compared"
-_PICTURES = {".png", ".tif", ".tiff", ".jpg", ".jpeg", ".bmp", ".gif"}
-_READERS = {".nts": read_nts, ".chc": read_chain_codes, ".roi": read_roi, ".zip": read_roi_zip}
-_SUFFIXES = {".tps", ".csv", ".tsv", ".txt", ".xy", ".dat", *_PICTURES, *_READERS}
+_READERS = {  # each takes the path and all_objects
+    ".roi": read_roi,
+    ".zip": read_roi_zip,
+    ".json": read_json,
+    ".geojson": read_json,
+    ".wkt": read_wkt,
+    ".svg": read_svg,
+    ".svgz": read_svg,
+    **dict.fromkeys(PICTURES, read_mask),
+    **dict.fromkeys(WORKBOOKS | PARQUET, read_outline_table),
+}
 
 
 def read_outlines(
@@ -47,16 +60,19 @@ def read_outlines(
     skip_bad: bool = False,
     landmarks: Source | None = None,
 ) -> Outlines:
-    """Read outlines from masks, TPS, NTS, chain codes, ImageJ ROIs or tables.
+    """Read outlines from pictures, tables, and the files of morphometric, annotation and drawing programs.
+
+    The formats are masks and plain photographs, TPS, NTS, chain codes, StereoMorph, ImageJ ROIs, COCO, LabelMe,
+    GeoJSON, WKT, SVG, napari shapes, Cellpose outlines, and tables as text, Excel or Parquet.
 
     Parameters
     ----------
     source
         A file, a folder or a pattern such as "leaves/**/*.png", or a list of them.
     curve
-        Which curve of each TPS record to read, from 1; 0 reads the landmarks.
+        Which curve of each TPS or StereoMorph record to read, from 1; 0 reads the landmarks.
     all_objects
-        Read every object in a picture, and not the largest alone.
+        Read every object in a picture, and every part of a shape, and not the largest alone.
     skip_bad
         Leave out the specimens that cannot be used, and warn of them.
     landmarks
@@ -89,7 +105,12 @@ def add_landmarks(specimens: Sequence[Specimen], source: Source, skip_bad: bool)
     if not isinstance(source, str | PathLike):
         raise InputError('landmarks is "file" or the path of a table. Give an array or a DataFrame to Outlines.')
     table, names = read_landmark_table(Path(source)), [specimen.name for specimen in specimens]
-    known = np.array([name is not None for name in match_names(list(table["specimen"]), names)])
+    cells = list(table["specimen"])
+    found = match_names(cells, names, [specimen.aliases for specimen in specimens])
+    table["specimen"], known = (
+        [name or cell for name, cell in zip(found, cells, strict=True)],
+        np.array(found, dtype=bool),
+    )
     if skip_bad and known.any() and not known.all():
         unknown = some(list(table["specimen"][~known].unique()), 10)
         warnings.warn(
@@ -107,10 +128,12 @@ def add_landmarks(specimens: Sequence[Specimen], source: Source, skip_bad: bool)
 def collect(stream: Iterable[Specimen]) -> list[Specimen]:
     """Hold all the specimens, within the stated limits, and warn of their notes."""
     specimens, points = [], 0
-    for specimen in stream:
-        specimens.append(specimen)
-        points += 0 if specimen.points is None else len(specimen.points)
-        check_count(len(specimens), points)
+    with progress.step("Reading") as advance:
+        for specimen in stream:
+            specimens.append(specimen)
+            points += 0 if specimen.points is None else len(specimen.points)
+            check_count(len(specimens), points)
+            advance(label=f"Reading: {len(specimens):,} so far")
     if noted := [f"{specimen.name}: {specimen.note}" for specimen in specimens if specimen.note]:
         shown = noted[:10] + ([f"and {len(noted) - 10} more"] if len(noted) > 10 else [])
         message = "\n  ".join([f"Check {len(noted)} of the {len(specimens)} outlines read:", *shown])
@@ -141,50 +164,28 @@ def gather(specimens: Sequence[Specimen]) -> Outlines:
     return outlines
 
 
-def find_files(source: Source | Iterable[Source]) -> list[Path]:
-    """The files that `source` names, once each. Those of a folder or pattern are sorted, 2 before 10."""
-    files: dict[Path, Path] = {}
-    for item in [source] if isinstance(source, str | PathLike) else source:
-        if not isinstance(item, str | PathLike):
-            raise InputError("read_outlines takes file names. Give arrays straight to the model, or to Outlines.")
-        path = Path(item).expanduser()
-        found = [path]
-        if not path.is_file():
-            listed = path.iterdir() if path.is_dir() else map(Path, glob.iglob(str(path), recursive=True))
-            found = [f for f in listed if f.suffix.lower() in _SUFFIXES and f.name[0] != "." and f.is_file()]
-            found.sort(key=_natural_order)
-        if not found and path.is_dir():
-            raise InputError(
-                f"{path}: the folder holds no file of a kind that is read ({', '.join(sorted(_SUFFIXES))}). "
-                f"To search the folders inside it, give the pattern '{path / '**' / '*'}'."
-            )
-        if not found:
-            raise InputError(f"{path}: there is no such file or folder, and no file matches it as a pattern.")
-        for file in found:
-            files.setdefault(file.resolve(), file)
-    return list(files.values())
-
-
 def read_specimens(
     files: Sequence[Path], *, curve: int | None, all_objects: bool, skip_bad: bool
 ) -> Iterator[Specimen]:
     """Yield the usable specimens, a file at a time. After the last, raise or warn of all the others."""
     if curve is not None and curve < 0:
         raise InputError("Curves are numbered from 1, and 0 means the landmarks.")
-    need_scale = any(has_scale(file) for file in files if file.suffix.lower() == ".tps")
+    need_scale = any(has_scale(file) for file in files if suffix_of(file) == ".tps")
+    files, passed_over = _without_annotated_pictures(files)
     names: set[str] = set()
     faults: list[str] = []
-    passed_over: list[str] = []
-    by_units: dict[bool, Path] = {}
-    for file, prefix in zip(files, _prefixes(files), strict=True):
+    cautions: dict[str, None] = {}
+    measured: dict[tuple[bool, str, float], Path] = {}
+    for file, prefix in zip(files, prefixes([file.absolute() for file in files]), strict=True):
         try:
             for specimen in _read_file(file, curve, all_objects, need_scale):
                 _check(specimen)
                 if specimen.fault:
                     faults.append(f"{file}, specimen {specimen.name}: {specimen.fault}")
                     continue
-                _name_uniquely(specimen, file, prefix, names)
-                by_units.setdefault(bool(specimen.scale), file)
+                _name_uniquely(specimen, file, prefix, len(files) > 1, names)
+                cautions[specimen.caution] = None
+                measured.setdefault((bool(specimen.scale), specimen.unit, round(specimen.dpi)), file)
                 if skip_bad or not faults:  # otherwise the run is lost, and only the list of faults matters
                     yield specimen
         except (InputError, OSError) as error:
@@ -199,24 +200,68 @@ def read_specimens(
     if faults and not skip_bad:
         advice = "Mend them, or leave them out with --skip-bad (skip_bad=True in Python)."
         raise InputError(f"{list_faults(faults, total)}\n{advice}")
-    for heading, items in [
-        (f"Skipped {len(faults)} of {total} specimens:", faults),
-        ("Passed over:", passed_over),
-    ]:
+    for heading, items in (f"Skipped {len(faults)} of {total} specimens:", faults), ("Passed over:", passed_over):
         if items:
             warnings.warn("\n  ".join([heading, *items]), ResultWarning, stacklevel=3)
-    if len(by_units) > 1:
-        message = f"{MIXED_UNITS}: {by_units[True]} has a scale and {by_units[False]} has none."
-        warnings.warn(message, ResultWarning, stacklevel=3)
+    for caution in filter(None, [*cautions, _caution_of_sizes(measured)]):
+        warnings.warn(caution, ResultWarning, stacklevel=3)
 
 
-def _read_file(path: Path, curve: int | None, all_objects: bool, need_scale: bool) -> Iterator[Specimen]:
-    suffix = path.suffix.lower()
+def _without_annotated_pictures(files: Sequence[Path]) -> tuple[list[Path], list[str]]:
+    """A photograph beside the outlines that were drawn on it would give the same specimen twice."""
+    others = [file for file in files if suffix_of(file) not in PICTURES]
+    drawn_on: set[str] = set()
+    for file in others if len(others) < len(files) else []:
+        with suppress(InputError, OSError):  # reported when the file is read
+            drawn_on |= {specimen.drawn_on for specimen in _read_file(file, None, False, False)}
+    stems = {file: re.sub(r"_cp_(masks|output)$", "", file.stem) for file in files if suffix_of(file) in PICTURES}
+    annotated = {file: file.name for file, stem in stems.items() if stem in drawn_on}
+    passed_over = f"{some(list(annotated.values()), 5)}: another of the files holds the outlines drawn on each."
+    return [file for file in files if file not in annotated], [passed_over] * bool(annotated)
+
+
+def _caution_of_sizes(measured: dict[tuple[bool, str, float], Path]) -> str:
+    """`measured` has a file for each kind of measure: whether it has a scale, its unit, and its dots per inch."""
+    scaled = {has: file for (has, _, _), file in measured.items()}
+    if len(scaled) > 1:
+        return f"{MIXED_UNITS}: {scaled[True]} has a scale and {scaled[False]} has none."
+    units = {unit: f"{file} is in {unit}" for (has, unit, _), file in measured.items() if has and unit}
+    if len(units) > 1:
+        return f"{MIXED_UNITS}: {' and '.join(list(units.values())[:2])}."
+    stated = [f"{file} has {dpi}" for (_, _, dpi), file in measured.items() if dpi]
+    if len(stated) > 1:
+        return f"Sizes are in pixels, but the pictures differ in dots per inch: {' and '.join(stated[:2])}."
+    return ""
+
+
+def _read_file(path: Path, curve: int | None, all_objects: bool, need_scale: bool) -> Iterable[Specimen]:
+    refuse_by_name(path)
+    suffix = suffix_of(path)
+    if suffix in _READERS:
+        return _READERS[suffix](path, all_objects)
     if suffix == ".tps":
         return read_tps(path, curve, need_scale)
-    if suffix in _PICTURES:
-        return read_mask(path, all_objects)
-    return _READERS.get(suffix, read_outline_table)(path)
+    if suffix in (".nts", ".chc"):
+        return read_nts(path) if suffix == ".nts" else read_chain_codes(path)
+    if stem_of(path).endswith(CELLPOSE):
+        return read_cellpose(path)
+
+    # Any format may be saved as .txt, and must not pass for a table.
+    opening = re.sub(rb"[^\t\n\r -~]", b"", first_bytes(path, 4000)).decode().strip().lower()
+    if opening.startswith("<shapes"):
+        return read_stereomorph(path, curve)
+    if re.match(r'(\[\s*)?\{\s*"', opening):
+        return read_json(path, all_objects)
+    if WKT.match(opening) and not re.search(r"\)[,;\t] *[^\s(]", opening):
+        return read_wkt(path, all_objects)
+    if re.match(r"<(\?xml|!doctype|svg|html)", opening):
+        raise InputError(f"{path}: it is XML or HTML, which is not read. Give an SVG drawing the extension .svg.")
+    if "[individuals]" in opening:
+        cause = IS_3D if re.search(r"\[dimensions\]\s+3", opening) else "export it as TPS."
+        raise InputError(f"{path}: it is a Morphologika file, which is not read; {cause}")
+    if re.search(r"(?m)^lm3? *= *\d", opening):
+        raise InputError(f"{path}: it looks like a TPS file. Give it the extension .tps.")
+    return read_outline_table(path, all_objects)
 
 
 def _check(specimen: Specimen) -> None:
@@ -228,29 +273,16 @@ def _check(specimen: Specimen) -> None:
         specimen.fault = str(error)
         return
     if len(specimen.points) < FEWEST_POINTS_TO_REFUSE_DISORDER and in_no_order(specimen.points):
-        _add_note(specimen, "its path crosses itself, so these may be landmarks and not an outline")
+        specimen.add_note("its path crosses itself, so these may be landmarks and not an outline")
 
 
-def _prefixes(files: Sequence[Path]) -> list[str]:
-    """For files that share a name, the folders that tell them apart."""
-    stems = Counter(file.stem for file in files)
-    folders = {file: file.absolute().parent for file in files if stems[file.stem] > 1}
-    root = Path(os.path.commonpath(list(folders.values()))) if folders else Path()
-    return ["".join(f"{part}/" for part in folders.get(file, root).relative_to(root).parts) for file in files]
-
-
-def _name_uniquely(specimen: Specimen, file: Path, prefix: str, taken: set[str]) -> None:
-    name = prefix + specimen.name if specimen.name.startswith(file.stem) else specimen.name
+def _name_uniquely(specimen: Specimen, file: Path, prefix: str, among_others: bool, taken: set[str]) -> None:
+    name, stem = specimen.name, stem_of(file)
+    if specimen.local and among_others and name != stem:
+        name, specimen.aliases = f"{stem}_{name}", (*specimen.aliases, name)
+    name = prefix + name if name.startswith(stem) else name
     if name in taken:
-        _add_note(specimen, f"renamed, since an earlier specimen is also called {name}; this one is in {file.name}")
+        specimen.add_note(f"renamed, since an earlier specimen is also called {name}; this one is in {file.name}")
         name = next(other for n in count(2) if (other := f"{name} ({n})") not in taken)
     specimen.name = name
     taken.add(name)
-
-
-def _add_note(specimen: Specimen, note: str) -> None:
-    specimen.note = f"{specimen.note}; {note}" if specimen.note else note
-
-
-def _natural_order(path: Path) -> tuple[list[int | str], str]:
-    return [int(part) if n % 2 else part for n, part in enumerate(re.split(r"(\d+)", str(path).casefold()))], str(path)

@@ -1,8 +1,17 @@
 """What every reader of outlines yields."""
 
 from dataclasses import dataclass, field
+from pathlib import Path
 
 import numpy as np
+
+from bayes_contour.errors import InputError
+
+MAX_MISSING_SHARE = 0.1
+
+
+class NoCoordinates(InputError):
+    """A file that holds no outlines at all, such as the labels or notes kept beside them."""
 
 
 @dataclass
@@ -17,6 +26,14 @@ class Specimen:
     scale: float = 0.0  # what the file's pixels were multiplied by to give real units, if it says
     numbers: np.ndarray | None = None  # each point's place in the record, if missing ones were left out
     note: str = ""
+    caution: str = ""  # a warning that is given once, however many specimens have it
+    unit: str = ""  # of `scale`, if the file says
+    aspect: float = 1.0  # a pixel's height over its width
+    dpi: float = 0.0  # as its picture states it, if it has no scale
+    picture: Path | None = None  # that it was traced from
+    drawn_on: str = ""  # the stem of the picture that its file says it was drawn on
+    local: bool = False  # its name tells it apart only within its file
+    aliases: tuple[str, ...] = ()  # what else a sheet may call it
     label: str | None = None  # its class, where the file gives one
     marked: dict[str, np.ndarray] = field(default_factory=dict)  # the file's landmarks, placed as `points` are
     landmarks: dict[str, np.ndarray] = field(default_factory=dict)  # those that the user asked to use
@@ -30,9 +47,25 @@ class Specimen:
 
     def to_file(self, points: np.ndarray) -> np.ndarray:
         """Any points, (..., 2), taken from the coordinates of `self.points` to the file's."""
-        points = points * [1, -1] if self.flipped else points
-        return (points / self.scale).round(9) if self.scale else points
+        points = points / self.from_file(np.ones(2))
+        return points.round(9) if self.scale or self.aspect != 1 else points
 
     def from_file(self, points: np.ndarray) -> np.ndarray:
         """The inverse of `to_file`."""
-        return points * [1, -1 if self.flipped else 1] * (self.scale or 1)
+        with np.errstate(all="ignore"):  # points that overflow are refused when they are checked
+            return points * [1, -self.aspect if self.flipped else self.aspect] * (self.scale or 1)
+
+    def place(self, points: np.ndarray) -> "Specimen":
+        """Take these points, in the file's coordinates, and leave out with a note those that are missing (NaN)."""
+        missing = np.isnan(points).any(axis=1)
+        if missing.any():
+            counted = f"{missing.sum()} of its {len(points)} points"
+            if missing.sum() > MAX_MISSING_SHARE * len(points):
+                self.fault = f"{counted} are missing, too many to leave out"
+            self.add_note(f"{counted} missing and left out")
+            self.numbers = np.flatnonzero(~missing)
+        self.points = self.from_file(points[~missing])
+        return self
+
+    def add_note(self, note: str) -> None:
+        self.note = "; ".join(filter(None, (self.note, note)))

@@ -1,4 +1,4 @@
-"""The one reader of delimited tables, as spreadsheets and scripts save them."""
+"""The one reader of tables, as spreadsheets and scripts save them."""
 
 import csv
 import re
@@ -14,7 +14,9 @@ import numpy as np
 import pandas as pd
 
 from bayes_contour.errors import InputError
+from bayes_contour.io.formats import PARQUET, WORKBOOKS, refuse_by_name
 from bayes_contour.io.text import NUMBER, read_lines
+from bayes_contour.io.workbook import parquet_cells, workbook_rows
 
 MAX_CELLS = 100_000_000
 MISSING = frozenset(["", "na", "n/a", "nan", "null", "none", "-", "--", "–", "—", "?", ".", "#n/a", "#div/0!"])
@@ -106,12 +108,22 @@ class Table:
 
 def read_table(path: Path, header_has: Collection[str] = ()) -> Table:
     """Read a table. A row that holds all the names in `header_has` is its header, whatever lies above."""
-    lines = read_lines(path)
+    refuse_by_name(path)
+    suffix = path.suffix.lower() if path.is_file() else ""
+    if suffix in PARQUET:
+        header, cells = parquet_cells(path, MAX_CELLS)
+        return _trimmed(path, header, cells, 1, ",")
+    if suffix in WORKBOOKS:
+        text = StringIO()
+        csv.writer(text, lineterminator="\n").writerows(workbook_rows(path, header_has, MAX_CELLS))
+        lines = text.getvalue().split("\n")
+    else:
+        lines = read_lines(path)
     filled = (n for n, line in enumerate(lines) if line.strip(' \t,;|"') and not re.match(r"#\s", line))
-    head = {n: lines[n].strip(" ") for n in islice(filled, 50)}
+    head = {n: _shortened(lines[n].strip(" ")) for n in islice(filled, 50)}
     if not head:
         raise InputError(f"{path}: it is empty.")
-    delimiter = _delimiter(list(head.values()))
+    delimiter = "," if suffix in WORKBOOKS else _delimiter(list(head.values()))
     try:
         rows = {n: _split(line, delimiter) for n, line in head.items()}
         first, header = _header(rows, {name.casefold() for name in header_has})
@@ -119,7 +131,10 @@ def read_table(path: Path, header_has: Collection[str] = ()) -> Table:
         cells = _cells(lines[start:], delimiter, len(header))
     except (csv.Error, ValueError) as error:
         raise InputError(f"{path}: it cannot be read as a table: {error}") from None
+    return _trimmed(path, header, cells, start, delimiter)
 
+
+def _trimmed(path: Path, header: list[str], cells: np.ndarray, start: int, delimiter: str) -> Table:
     used = cells != ""
     keep = used.any(axis=1)
     if not keep.any():
@@ -129,6 +144,12 @@ def read_table(path: Path, header_has: Collection[str] = ()) -> Table:
     cells = cells[np.ix_(keep, columns)]
     names = [header[j] for j in columns]
     return Table(path, names, cells, np.flatnonzero(keep) + start + 1, delimiter, _decimal(cells, delimiter))
+
+
+def _shortened(line: str) -> str:
+    """Without what a long cell holds, such as a whole outline, whose punctuation says nothing of the table's."""
+    line = re.sub(r'"[^"]*"', lambda cell: cell[0] if len(cell[0]) < 200 else '"q"', line)
+    return re.sub(r"\[[-+\d\s.,;eE]{10,}\]", "q", line)
 
 
 def _delimiter(lines: list[str]) -> str:
@@ -189,7 +210,8 @@ def _are_numbered_columns(row: list[str], numbers: list[str], below: list[list[s
 
 
 def _cells(lines: list[str], delimiter: str, named: int) -> np.ndarray:
-    widths = (len(line.split()) if delimiter == " " else line.count(delimiter) + 1 for line in lines)
+    bare = (re.sub(r'"[^"]*"', "q", line) if len(line) > 200 and '"' in line else line for line in lines)
+    widths = (len(line.split()) if delimiter == " " else line.count(delimiter) + 1 for line in bare)
     width = max(named, max(widths, default=1), 1)
     if width * len(lines) > MAX_CELLS:
         raise ValueError(f"it has more than the limit of {MAX_CELLS:,} cells")

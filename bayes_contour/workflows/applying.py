@@ -45,8 +45,7 @@ def apply(
 def _apply_to_outlines(run: Run, model: Any, files: list[Path], reading: dict[str, Any], known: Known) -> None:
     stream: Iterable[Specimen] = read_specimens(files, **reading)
     if known != Known():  # a sheet is joined to all the names at once
-        with run.busy("Reading"):
-            stream = collect(stream)
+        stream = collect(stream)
         add_known(run, stream, known, reading["skip_bad"])
     done, noted = 0, []
     flagged: dict[str, list[str]] = defaultdict(list)

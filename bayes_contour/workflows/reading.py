@@ -8,8 +8,9 @@ import numpy as np
 import pandas as pd
 
 from bayes_contour.errors import InputError
+from bayes_contour.io.finding import find_files
 from bayes_contour.io.labels import check_groups, find_column, read_sheet
-from bayes_contour.io.read import add_landmarks, find_files
+from bayes_contour.io.read import add_landmarks
 from bayes_contour.io.specimen import Specimen
 from bayes_contour.report.words import count, some
 from bayes_contour.workflows.run import Run, name_of
@@ -84,7 +85,8 @@ def _sheet(run: Run, specimens: Sequence[Specimen], known: Known) -> pd.DataFram
     if known.labels is not None:
         needed = [column for column in columns if not (any(classes) and column.casefold() == CLASS)]
         numeric_too = known.formula or ""
-        sheet = read_sheet(known.labels, names, needed, [column for column in needed if column not in numeric_too])
+        as_text = [column for column in needed if column not in numeric_too]
+        sheet = read_sheet(known.labels, names, needed, as_text, [one.aliases for one in specimens])
         run.summary["joined_on"] = sheet.attrs["joined_on"]
         run.tell(f"Joined {name_of([known.labels])} to the outlines by its column '{sheet.attrs['joined_on']}'.")
         if sheet.attrs["unlisted"] and known.group is None:

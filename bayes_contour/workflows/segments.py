@@ -8,7 +8,7 @@ from sklearn.cluster import KMeans
 
 from bayes_contour.analysis.segmentation import segment
 from bayes_contour.errors import InputError
-from bayes_contour.io.image import read_image, write_mask, write_picture
+from bayes_contour.io.image import in_eight_bits, read_picture, write_mask, write_picture
 from bayes_contour.io.write import write_table
 from bayes_contour.report import copula_report
 from bayes_contour.report.words import count
@@ -19,7 +19,7 @@ UNLABELLED = 255  # in labels.png, for transparent pixels
 
 def segment_picture(path: Path, n_segments: int, options: Options) -> None:
     with running("segment", f"The segments of {name_of([path])}", [path], options) as run:
-        pixels, _ = read_image(path)
+        pixels = read_picture(path).pixels
         height, width = pixels.shape[:2]
         run.tell(f"Read a {'colour' if pixels.ndim == 3 else 'grey'} picture of {width:,} by {height:,} pixels.")
         try:
@@ -28,7 +28,7 @@ def segment_picture(path: Path, n_segments: int, options: Options) -> None:
         except InputError as error:
             raise InputError(f"{path}: {error}") from None
 
-        shown = _in_eight_bits(pixels, labels >= 0)
+        shown = in_eight_bits(pixels)
         table, colours = _describe(shown, labels)
         write_table(run.folder / "segments.csv", table)
         write_picture(run.folder / "labels.png", np.where(labels < 0, UNLABELLED, labels).astype(np.uint8))
@@ -54,14 +54,6 @@ def segment_picture(path: Path, n_segments: int, options: Options) -> None:
         }
         if run.page:
             copula_report.add_segments(run.page, shown, labels, table)
-
-
-def _in_eight_bits(pixels: np.ndarray, visible: np.ndarray) -> np.ndarray:
-    """RGB or RGBA. A deeper grey picture is stretched over its own range."""
-    if pixels.dtype != np.uint8:
-        low, high = float(pixels[visible].min()), float(pixels[visible].max())
-        pixels = np.rint((pixels - low) * (255 / (high - low or 1))).astype(np.uint8)
-    return np.dstack([pixels] * 3) if pixels.ndim == 2 else pixels
 
 
 def _blurs_colours(pixels: np.ndarray, labels: np.ndarray) -> bool:

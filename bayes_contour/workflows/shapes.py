@@ -43,8 +43,7 @@ def fit(
 ) -> None:
     files = outline_files(sources, known)
     with running("fit", f"A shape model of {name_of(files)}", files + known.files, options) as run:
-        with run.busy("Reading"):
-            specimens = collect(read_specimens(files, **reading))
+        specimens = collect(read_specimens(files, **reading))
         lengths = sorted(len(one.points) for one in specimens if one.points is not None)
         points = f"{lengths[0]:,}" + (f" to {lengths[-1]:,}" if lengths[-1] > lengths[0] else "")
         run.tell(f"Read {count(len(specimens), 'outline')} of {points} points from {name_of(files)}.")

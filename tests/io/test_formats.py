@@ -1,5 +1,7 @@
 """TPS, NTS, chain codes and ImageJ ROIs."""
 
+from contextlib import nullcontext
+
 import numpy as np
 import pytest
 from roifile import ROI_TYPE, ImagejRoi, roiwrite
@@ -63,7 +65,8 @@ def test_choice_of_curve(read):
 def test_scaled_and_unscaled_sizes_never_mix(read, tmp_path, missing):
     scaled, unscaled = f"LM=3\n{TRIANGLE}ID=a\nSCALE=0,5\n", f"LM=3\n{TRIANGLE}ID=b\n{missing}"
     np.testing.assert_array_equal(read("2.tps", scaled)[0], POINTS / 2)
-    np.testing.assert_array_equal(read("1.tps", unscaled)[0], POINTS)
+    with pytest.warns(ResultWarning, match="SCALE= is empty.*in pixels") if missing else nullcontext():
+        np.testing.assert_array_equal(read("1.tps", unscaled)[0], POINTS)
     with pytest.raises(InputError, match="specimen b: its SCALE="):
         read_outlines(tmp_path)
     with pytest.raises(InputError, match="specimen b: its SCALE="):

@@ -1,0 +1,140 @@
+"""Objects told from a plain ground by their contrast with it, in a soft-edged mask, a scan or a photograph."""
+
+import numpy as np
+from scipy import ndimage
+from skimage.filters import threshold_otsu
+from skimage.measure import label
+
+from bayes_contour.io.tracing import SPECK_PIXELS, filled
+
+EVEN = 0.15  # a plain area varies by less than this share of the contrast, in all but this share of its pixels
+WIDEST_EDGE = 0.15  # of a scan's width or height
+_WORKING_SIDE = 600  # pixels, about, at which a large picture is examined
+
+
+def rim(image: np.ndarray) -> np.ndarray:
+    return np.concatenate([image[0], image[-1], image[:, 0], image[:, -1]])
+
+
+def corners(image: np.ndarray) -> np.ndarray:
+    return image[[0, 0, -1, -1], [0, -1, 0, -1]]
+
+
+def coverage(pixels: np.ndarray, zero_is_background: bool) -> tuple[np.ndarray, bool] | None:
+    """The picture scaled so that objects are above a half, and whether they are textured; or None if it is no picture
+    of objects on a plain ground. For plain objects it is the share of each pixel that they cover."""
+    pixels = np.atleast_3d(pixels)
+    ground = np.median([*corners(pixels).astype(np.float32), np.median(rim(pixels), axis=0)], axis=0)
+    ground = ground.astype(np.float32) * (not zero_is_background)
+    contrast = np.zeros(pixels.shape[:2], dtype=np.float32)
+    for channel, level in zip(np.moveaxis(pixels, 2, 0), ground, strict=True):
+        contrast += np.square(channel - level, dtype=np.float32)
+    np.sqrt(contrast, out=contrast)
+
+    inside = contrast > threshold_otsu(contrast)
+    core, clear = ndimage.minimum_filter(inside, 5), ~ndimage.maximum_filter(inside, 5)
+    if core.any() and clear.any() and (core | clear).mean() > 0.3:
+        low, high = np.median(contrast[clear]), np.median(contrast[core])
+        share = (contrast - low) / (high - low)
+        colour = np.median(pixels[core][:: 1 + core.sum() // 10_000], axis=0) - ground
+        uneven = max((np.abs(share[clear]) > EVEN).mean(), (np.abs(share[core] - 1) > EVEN).mean())
+        if uneven < EVEN:
+            return _with_marks(share, pixels, ground, colour), False
+    return None if (level := _sharpest_level(contrast)) is None else (contrast / (2 * level), True)
+
+
+def _with_marks(share: np.ndarray, pixels: np.ndarray, ground: np.ndarray, colour: np.ndarray) -> np.ndarray:
+    """Count as covered what lies in a narrow gap and is no mixture of object and ground, such as a pale midline."""
+    if pixels.shape[2] == 1:
+        return share
+    inside, width = share > 0.5, 2 * max(3, min(share.shape) // 100) + 1
+    grown = ndimage.maximum_filter(np.pad(inside, width), width)
+    gaps = np.nonzero(ndimage.minimum_filter(grown, width)[width:-width, width:-width] & ~inside)
+    differences = pixels[gaps] - ground
+    aside = differences - np.outer(differences @ colour, colour) / (colour @ colour)
+    share[gaps] = np.where(np.linalg.norm(aside, axis=1) > EVEN * np.linalg.norm(colour), 1, share[gaps])
+    return share
+
+
+def _sharpest_level(contrast: np.ndarray) -> float | None:
+    """The threshold, above the ground's own unevenness, whose objects have the steepest edges (after Kohler 1981).
+
+    A lower one would follow the soft edge of a shadow, and a higher one would bite into the objects' pale patches.
+    """
+    step = 1 + min(contrast.shape) // _WORKING_SIDE
+    small = ndimage.uniform_filter(contrast, step)[::step, ::step]
+    otsu = threshold_otsu(small)
+    if not (small > otsu).any():
+        return None
+    high, border = np.median(small[small > otsu]), rim(small)
+    if (border > EVEN * high).mean() > EVEN:
+        return None
+    lowest = max(0.1 * high, 1.5 * np.quantile(border[border < otsu], 0.99))
+    slope = ndimage.gaussian_gradient_magnitude(small, 1)
+    found = []
+    for level in np.linspace(min(lowest, otsu), otsu, 8):
+        pieces = label(filled(small > level))
+        areas = np.bincount(pieces.ravel())
+        areas[0] = 0
+        objects = (areas >= max(SPECK_PIXELS, 0.1 * areas.max()))[pieces]
+        edge = ndimage.maximum_filter(objects, 3) & ~ndimage.minimum_filter(objects, 3)
+        if edge.any() and ndimage.minimum_filter(objects, 5).any():
+            outside = small[~ndimage.maximum_filter(objects, 5)]
+            if len(outside) and (outside > EVEN * high).mean() < EVEN:
+                found.append((slope[edge].mean(), float(level)))
+    return max(found)[1] if found else None
+
+
+def without_scan_edges(pixels: np.ndarray) -> tuple[np.ndarray, str]:
+    """Paint the page's colour over straight strips along the sides, as a scanner's lid leaves; and say their tone."""
+    step = 1 + min(pixels.shape[:2]) // _WORKING_SIDE
+    small = pixels[::step, ::step]
+    grey = np.atleast_3d(small)[..., :3].mean(axis=2, dtype=np.float32)
+    if min(grey.shape) < 20 or np.ptp(grey) == 0:
+        return pixels, ""
+    is_dark = grey <= threshold_otsu(grey)
+    for tone, edging in ("dark", is_dark), ("light", ~is_dark):
+        depths = {turns: line for turns in range(4) if (line := _strip(np.rot90(edging, turns))) is not None}
+        if not depths or (tone == "light" and len(depths) == 4):  # that is a dark, square object on white
+            continue
+        strips = _strips(grey.shape, depths, 1)
+        page, rest = ~(strips | edging), edging & ~strips
+        if not (page.any() and rest.any()):
+            continue
+        level, pieces = np.median(grey[page]), label(rest)
+        largest = pieces == 1 + np.bincount(pieces.ravel())[1:].argmax()
+        boundary = largest & ~ndimage.minimum_filter(largest, 3, mode="constant")
+        at_side = ndimage.maximum_filter(strips, 3, mode="constant", cval=True)
+        # Otherwise the "page" is a straight-sided object, and the rest is a speck in it or the ground round its ends.
+        is_object = largest.sum() > 0.005 * page.sum() and at_side[boundary].mean() < 0.2
+        if is_object and (np.abs(grey[page] - level) > EVEN * abs(level - np.median(grey[largest]))).mean() < EVEN:
+            painted = pixels.copy()
+            painted[_strips(pixels.shape[:2], depths, step)] = np.quantile(small[page], 0.5, axis=0, method="lower")
+            return painted, tone
+    return pixels, ""
+
+
+def _strip(edging: np.ndarray) -> np.ndarray | None:
+    """The slope and intercept of the inner side of a strip along the top, if there is one. It may be a wedge."""
+    height, width = edging.shape
+    band, margin = edging[: int(WIDEST_EDGE * height) + 1], int(WIDEST_EDGE * width)
+    depths = np.where(band.all(axis=0), 0, band.argmin(axis=0))[margin : width - margin]
+    places = np.flatnonzero(depths)
+    if len(places) < 0.4 * len(depths):
+        return None
+    halves = np.array_split(places, 2)
+    (x0, y0), (x1, y1) = ((np.median(half) + margin, np.median(depths[half])) for half in halves)
+    slope = (y1 - y0) / (x1 - x0)
+    line = np.array([slope, y0 - slope * x0])
+    off = np.abs(np.polyval(line, places + margin) - depths[places])
+    return line if np.quantile(off, 0.8) <= 1 + 0.005 * height else None
+
+
+def _strips(shape: tuple[int, ...], depths: dict[int, np.ndarray], step: int) -> np.ndarray:
+    """Where the strips lie, with a margin for their blur, in a picture `step` times as large as was searched."""
+    strips = np.zeros(shape, dtype=bool)
+    for turns, (slope, intercept) in depths.items():
+        turned = np.rot90(strips, turns)
+        reach = slope * np.arange(turned.shape[1]) + step * (intercept + 2) + 0.01 * len(turned)
+        turned |= np.arange(len(turned))[:, None] < reach
+    return strips

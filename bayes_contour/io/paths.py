@@ -1,0 +1,130 @@
+"""An outline is one path: what to do with a record that holds several, and with the points marked beside it."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from bayes_contour.errors import InputError
+from bayes_contour.io.choices import chose
+from bayes_contour.io.names import some
+from bayes_contour.io.specimen import Specimen
+
+type Part = tuple[np.ndarray, bool]  # (points, 2) in the file's coordinates, and whether it is closed
+
+NEAR = 0.1  # a landmark lies within this share of its outline's extent from it
+ROUND_POINTS = 128  # on an ellipse, which then strays 0.03% from its polygon
+
+
+def split_record(record: Specimen, parts: Sequence[Part], all_objects: bool) -> list[Specimen]:
+    """The record's largest part, or each of them. Holes are filled, as in a mask."""
+    parts = [(_without_repeat(points) if closed else points, closed) for points, closed in parts]
+    if not all(np.abs(points).max(initial=0) < 1e100 for points, _ in parts):
+        return [replace(record, fault="it has a missing (NaN) or infinite coordinate")]
+    if len(parts) > 1:
+        parts = _without_holes([part for part in parts if len(part[0]) > 2] or parts[:1])
+    if not parts:
+        return [replace(record, fault="it has no points")]
+    made = [replace(record, points=record.from_file(points), closed=closed) for points, closed in parts]
+    if len(made) > 1 and all_objects:
+        return [replace(one, name=f"{record.name}_{k}") for k, one in enumerate(made, start=1)]
+    largest = made[int(np.argmax([size(part) for part in parts]))] if len(made) > 1 else made[0]
+    largest.add_note(f"the largest of its {len(made)} parts (--all-objects reads each)" if len(made) > 1 else "")
+    return [largest]
+
+
+def size(part: Part) -> float:
+    """A closed path's area, and an open one's bounding box's."""
+    points, closed = part
+    x, y = (points - points[0]).T
+    return abs(x @ np.roll(y, 1) - y @ np.roll(x, 1)) / 2 if closed else float(np.ptp(x) * np.ptp(y))
+
+
+def ellipse(centre: np.ndarray, first_radius: np.ndarray, second_radius: np.ndarray) -> np.ndarray:
+    """Points round the ellipse with these two radii, which are vectors."""
+    angles = np.linspace(0, 2 * np.pi, ROUND_POINTS, endpoint=False)[:, None]
+    with np.errstate(all="ignore"):
+        return centre + np.cos(angles) * first_radius + np.sin(angles) * second_radius
+
+
+def as_points(given: object) -> np.ndarray:
+    """A list of pairs as an array. A third coordinate must be the same throughout."""
+    try:
+        points = np.array(given, dtype=float)
+    except (TypeError, ValueError, OverflowError):
+        raise InputError("its coordinates are not pairs of numbers") from None
+    if not points.size:
+        raise InputError("it has no points")
+    if points.ndim != 2 or points.shape[1] not in (2, 3):
+        raise InputError("its coordinates are not pairs of numbers")
+    if (points[:, 2:] != points[0, 2:]).any():
+        raise InputError("it is 3D, and only 2D outlines can be modelled")
+    if not np.abs(points).max() < 1e100:
+        raise InputError("it has a missing (NaN) or infinite coordinate")
+    return points[:, :2]
+
+
+def mark_nearest(specimens: Sequence[Specimen], marks: Iterable[tuple[str, np.ndarray]]) -> None:
+    """Give each named point, in the file's coordinates, to the outline that it lies on, as a landmark."""
+    import shapely
+
+    usable = [one for one in specimens if one.points is not None and len(one.points) > 2]
+    if not (marks := list(marks)) or not usable:
+        return
+    paths = [one.as_written() for one in usable]
+    lines = [
+        (shapely.LinearRing if one.closed else shapely.LineString)(p) for one, p in zip(usable, paths, strict=True)
+    ]
+    found = shapely.STRtree(lines).query_nearest(
+        shapely.points([point for _, point in marks]), all_matches=False, return_distance=True
+    )
+    stray, seen = [], Counter[tuple[int, str]]()
+    for k, n, distance in zip(*found[0], found[1], strict=True):
+        label, point = marks[k]
+        if distance > NEAR * np.ptp(paths[n], axis=0).max():
+            stray.append(label or "unnamed")
+            continue
+        count = seen[n, label] = seen[n, label] + 1
+        name = label if label and count == 1 else f"{label} {count}".strip()
+        usable[n].marked = usable[n].marked | {name: usable[n].from_file(point)}
+    if stray:
+        chose(f"Left out the marked points that lie on no outline: {some(sorted(set(stray)), 5)}.")
+
+
+def is_several_loops(points: np.ndarray) -> bool:
+    """Whether the points run round one closed outline and then another, side by side or one over the other."""
+    if len(points) < 16 or not np.abs(points).max() < 1e100:
+        return False
+    z = points[:, 0] + 1j * points[:, 1]
+    z -= z.mean()
+    steps = np.abs(np.diff(z))
+    if steps.max() > 3 * steps.mean():
+        pieces = [piece for piece in np.split(z, np.flatnonzero(steps > 3 * steps.mean()) + 1) if _is_loop(piece)]
+        if len(pieces) > 1 and sum(map(len, pieces)) > 0.8 * len(z):
+            return True
+    # No outline goes twice round a point unless it is a spiral, whose first turn ends away from where it began.
+    turns = np.abs(np.angle(z[1:] * z[:-1].conj()).cumsum()) / (2 * np.pi)
+    return bool(turns[-1] > 1.75 and abs(abs(z[np.argmax(turns >= 0.999)]) - abs(z[0])) < 0.05 * abs(z[0]))
+
+
+def _is_loop(z: np.ndarray) -> bool:
+    steps = np.abs(np.diff(z))
+    return len(z) >= 8 and bool(abs(z[-1] - z[0]) <= min(1.5 * steps.max(), steps.sum() / 6))
+
+
+def _without_repeat(points: np.ndarray) -> np.ndarray:
+    return points[:-1] if len(points) > 1 and (points[0] == points[-1]).all() else points
+
+
+def _without_holes(parts: list[Part]) -> list[Part]:
+    import shapely
+
+    rings = [k for k, (points, closed) in enumerate(parts) if closed and len(points) > 2]
+    if len(rings) < 2:
+        return parts
+    polygons = shapely.make_valid([shapely.Polygon(parts[k][0]) for k in rings])
+    inner, outer = shapely.STRtree(polygons).query(polygons, "covered_by")
+    areas = shapely.area(polygons)
+    holes = {rings[k] for k in inner[areas[inner] < areas[outer]]}
+    return [part for k, part in enumerate(parts) if k not in holes]
