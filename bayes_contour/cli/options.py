@@ -31,8 +31,13 @@ Out = Annotated[Path, Option("--out", "-o", metavar="DIR", help="The folder for 
 Components = Annotated[
     Any, Option(parser=_count_or_auto, metavar="N|auto", help="How many. By default, chosen from the data.")
 ]
-Curve = Annotated[int | None, Option(min=0, metavar="N", help="Which TPS curve, from 1; 0 for the landmarks.")]
-AllObjects = Annotated[bool, Option("--all-objects", help="Read every object in a picture, not only the largest.")]
+Curve = Annotated[
+    int | None, Option(min=0, metavar="N", help="Which TPS or StereoMorph curve, from 1; 0 for the landmarks.")
+]
+AllObjects = Annotated[
+    bool,
+    Option("--all-objects", help="Read every object in a picture, and every part of a shape, not only the largest."),
+]
 SkipBad = Annotated[bool, Option("--skip-bad", help="Leave out unusable specimens, and list them.")]
 Labels = Annotated[Path | None, Option(metavar="CSV", help="A sheet with a row for each specimen.")]
 Landmarks = Annotated[

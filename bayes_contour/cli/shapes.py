@@ -93,7 +93,7 @@ def fit(
     jobs: Jobs = -1,
     no_report: NoReport = False,
 ) -> None:
-    """Fit a shape model to outlines, masks or TPS files."""
+    """Fit a shape model to outlines from pictures, tables, TPS files or annotations."""
     from bayes_contour.workflows import run, shapes
     from bayes_contour.workflows.reading import Known
 
@@ -113,18 +113,19 @@ def fit(
 
 @commands.command()
 def segment(
-    image: Annotated[Path, Argument(metavar="IMAGE", help="A photograph, grey or in colour.")],
+    images: Annotated[list[str], Argument(metavar="IMAGE", help="Photographs, folders or quoted patterns.")],
     out: Out,
     segments: Annotated[int, Option(min=1, max=100, metavar="K", help="How many segments.")],
+    skip_bad: Annotated[bool, Option("--skip-bad", help="Leave out unusable pictures, and list them.")] = False,
     seed: Seed = 0,
     jobs: Jobs = -1,
     no_report: NoReport = False,
 ) -> None:
-    """Divide a photograph by colour into masks that fit can read."""
+    """Divide photographs by colour into masks that fit can read."""
     from bayes_contour.workflows import run
     from bayes_contour.workflows import segments as workflow
 
-    workflow.segment_picture(image, segments, run.Options(out, say, seed, jobs, not no_report))
+    workflow.segment_pictures(images, segments, run.Options(out, say, seed, jobs, not no_report), skip_bad)
 
 
 @commands.command()

@@ -98,7 +98,7 @@ def _find_objects(path: Path, picture: Picture, all_objects: bool) -> _Objects:
         notes += ["thresholded against its plain background"] * is_textured
     if found is None:
         raise InputError(
-            f"{path}: it looks like a photograph whose background is not plain. "
+            f"{path}: it looks like a photograph, with no distinct object on a plain background. "
             "Threshold it first, or make masks of it with `bayes-contour segment`."
         )
     found.notes = notes

@@ -134,10 +134,14 @@ def collect(stream: Iterable[Specimen]) -> list[Specimen]:
             points += 0 if specimen.points is None else len(specimen.points)
             check_count(len(specimens), points)
             advance(label=f"Reading: {len(specimens):,} so far")
-    if noted := [f"{specimen.name}: {specimen.note}" for specimen in specimens if specimen.note]:
-        shown = noted[:10] + ([f"and {len(noted) - 10} more"] if len(noted) > 10 else [])
-        message = "\n  ".join([f"Check {len(noted)} of the {len(specimens)} outlines read:", *shown])
-        warnings.warn(message, ResultWarning, stacklevel=3)
+    noted: dict[str, list[str]] = {}
+    for specimen in specimens:
+        if specimen.note:
+            noted.setdefault(specimen.note, []).append(specimen.name)
+    if lines := [f"{some(names, 10)}: {note}" for note, names in noted.items()]:
+        shown = lines[:10] + ([f"and {len(lines) - 10} more notes"] if len(lines) > 10 else [])
+        heading = f"Check {sum(map(len, noted.values()))} of the {len(specimens)} outlines read:"
+        warnings.warn("\n  ".join([heading, *shown]), ResultWarning, stacklevel=3)
     return specimens
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from bayes_contour.analysis.groups import Classification, GroupTest, SizeTest
+from bayes_contour.estimators.contour import ContourEstimator
 
 
 def count(number: int, noun: str) -> str:
@@ -38,7 +39,7 @@ def sampling_sentence(model: object, draws: int, chains: int) -> str:
     return (
         "The posterior of a PyMC model (Abril-Pla et al. 2023) was sampled by NUTS, starting from the "
         f"point fit, in {count(chains, 'chain')} of {draws:,} draws."
-    ) + bootstrap * hasattr(model, "outlines_")
+    ) + bootstrap * isinstance(model, ContourEstimator)
 
 
 def _effect(test: GroupTest | SizeTest) -> str:

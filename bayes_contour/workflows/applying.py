@@ -11,7 +11,7 @@ from bayes_contour.estimators.contour import ContourEstimator
 from bayes_contour.estimators.loading import load
 from bayes_contour.io.read import collect, gather, read_specimens
 from bayes_contour.io.specimen import Specimen
-from bayes_contour.report import sheet
+from bayes_contour.report import pictures, sheet
 from bayes_contour.report.words import count, some
 from bayes_contour.workflows import clusters, questions
 from bayes_contour.workflows.alignments import flagged_names, warn_of_flags, write_alignment
@@ -50,6 +50,7 @@ def _apply_to_outlines(run: Run, model: Any, files: list[Path], reading: dict[st
     done, noted = 0, []
     flagged: dict[str, list[str]] = defaultdict(list)
     worst: list[sheet.Card] = []
+    traced = pictures.Traced()
     with run.busy("Fitting") as show:
         for specimens in batched(stream, BATCH):
             outlines = gather(specimens)
@@ -67,6 +68,7 @@ def _apply_to_outlines(run: Run, model: Any, files: list[Path], reading: dict[st
             if run.page:
                 worst += sheet.cards(outlines, alignment, notes, model.closed_)
                 worst = sheet.worst_first(worst)[:MOST_CARDS]
+                traced.add(specimens)
             done += len(outlines)
             show(f"Fitted {done:,}")
 
@@ -78,3 +80,5 @@ def _apply_to_outlines(run: Run, model: Any, files: list[Path], reading: dict[st
     if run.page:
         run.page.section("Specimens")
         sheet.add_sheet(run.page, worst, done)
+        with run.busy("Drawing"):
+            pictures.add_traced(run.page, traced)

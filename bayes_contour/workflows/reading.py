@@ -75,6 +75,11 @@ def add_known(run: Run, specimens: Sequence[Specimen], known: Known, skip_bad: b
             setattr(specimen, flag, bool(is_chosen))
         did = "Mirrored {}" if flag == "reflect" else "Took as fragments {}"
         run.tell(f"{did.format(count(int(chosen.sum()), 'outline'))}, whose {column} is {value}.")
+    if closed := [one.name for one in specimens if one.partial and one.closed]:
+        run.warn(
+            f"These fragments are closed outlines, so their broken edges will be taken for real ones: "
+            f"{some(closed, 8)}. Use --damaged for them, and not --partial."
+        )
     return sheet
 
 

@@ -11,7 +11,7 @@ from bayes_contour.io.labels import find_column
 from bayes_contour.io.read import collect, gather, read_specimens
 from bayes_contour.io.specimen import Specimen
 from bayes_contour.io.write import point_table, write_table
-from bayes_contour.report import shape_report
+from bayes_contour.report import pictures, shape_report
 from bayes_contour.report.words import count
 from bayes_contour.workflows import questions
 from bayes_contour.workflows.alignments import describe_model, flagged_names, warn_of_flags, write_alignment
@@ -80,4 +80,8 @@ def _fit(
     add_posterior(run, model)
     if run.page:
         shape_report.add_specimens(run.page, model, notes)
+        traced = pictures.Traced()
+        traced.add(specimens)
+        with run.busy("Drawing"):
+            pictures.add_traced(run.page, traced)
         shape_report.add_methods(run.page, model, paper, findings, run.options.sampling)
