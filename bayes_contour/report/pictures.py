@@ -54,7 +54,7 @@ def add_traced(page: Page, traced: Traced) -> None:
         return
     page.section("Pictures")
     page.text(
-        "Each outline is drawn in orange over the picture that it was traced from. Check that it follows the "
+        "Each outline is drawn in magenta over the picture that it was traced from. Check that it follows the "
         "object, and not a shadow, a ruler or a label, and that no object was missed."
     )
     if len(traced.shown) < len(traced.seen):

@@ -1,10 +1,12 @@
 """TPS, NTS, chain codes and ImageJ ROIs."""
 
+import zipfile
 from contextlib import nullcontext
 
 import numpy as np
 import pytest
-from roifile import ROI_TYPE, ImagejRoi, roiwrite
+import shapely
+from roifile import ROI_OPTIONS, ROI_SUBTYPE, ROI_TYPE, ImagejRoi, roiwrite
 
 from bayes_contour import InputError, ResultWarning, read_outlines
 from bayes_contour.io.write import write_tps
@@ -175,3 +177,105 @@ def test_imagej_rois(tmp_path):
 def test_a_file_that_is_not_what_its_name_says(read, suffix, text):
     with pytest.raises(InputError, match=f"a.{suffix}"):
         read(f"a.{suffix}", text)
+
+
+@pytest.mark.parametrize("joint", ["\n\ufeff", "\n\x1a", "\x1a", "\ufeff", "\r\n\x1a\ufeff"])
+def test_tps_files_joined_end_to_end(read, joint):
+    outlines = read("a.tps", f"\ufeffLM=3\n{TRIANGLE}ID=a{joint}LM=4\n{TRIANGLE}-2 1\nID=b\n\x1a")
+    assert outlines.names == ["a", "b"] and [len(points) for points in outlines] == [3, 4]
+
+
+@pytest.mark.parametrize("record", [f"LM=3\n{TRIANGLE}", f"LM=0\nCURVES=1\nPOINTS=3\n{TRIANGLE}"])
+def test_tps_records_that_run_together_are_refused(read, record):
+    with pytest.raises(InputError, match="LM= line may be lost"):
+        read("a.tps", f"{record}ID=a{record}ID=b\n", curve=0)
+
+
+@pytest.mark.parametrize("kept", [[0, 1, 2], [0, 2], [2, 1], [2]])
+def test_a_tps_name_does_not_depend_on_the_other_records(read, kept):
+    text = "".join(f"LM=3\n{TRIANGLE}IMAGE=leaf{n}.jpg\nID={n}\n" for n in kept)
+    assert read("a.tps", text).names == [f"leaf{n}" for n in kept]
+
+
+@pytest.mark.parametrize("keyword", ["CHAIN", "RADII"])
+def test_tps_outlines_that_are_not_points_are_refused_by_name(read, keyword):
+    text = f"LM=3\n{TRIANGLE}OUTLINES=1\n{keyword}=4\n5 5\n0 2 4 6\nID=a\n"
+    with pytest.raises(InputError, match=rf"\({keyword}=\), which is not read"):
+        read("a.tps", text)
+    np.testing.assert_array_equal(read("a.tps", text, curve=0)[0], POINTS)
+
+
+def test_an_empty_scale_is_warned_of_once(tmp_path):
+    for name in "ab":
+        (tmp_path / f"{name}.tps").write_text(f"LM=3\n{TRIANGLE}SCALE=\n")
+    with pytest.warns(ResultWarning, match="SCALE= is empty") as caught:
+        read_outlines(tmp_path)
+    assert len(caught) == 1
+
+
+@pytest.mark.parametrize(("code", "cells"), [("0", "NA NA"), ("1 -999", "-999 -999"), ("1 NA", "NA NA")])
+def test_a_missing_nts_point_is_left_out(read, code, cells):
+    arc = " ".join(f"{x} {x**2}" for x in range(11))
+    with pytest.warns(ResultWarning, match="1 of its 12 points missing"):
+        outlines = read("a.nts", f"1 1 24 {code}\n{cells} {arc}\n")
+    assert outlines[0][:, 0].tolist() == list(range(11))
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "1 3B 2 0\np1 0 0\np2 4.5 0\np3 -1 3\n",
+        "1 3E 2L 0\nx y\n0 0 1\n4.5 0 2\n-1 3 3\n",
+        f"1 3L 2 0\np1 p2 p3\n{TRIANGLE}",
+        f"1 3L 2 0\n1 2 3\n{TRIANGLE}",
+        "1 3L 2 0\np1 0 0\np2 4.5 0\np3 -1 3\n",
+    ],
+)
+def test_two_nts_columns_with_row_labels(read, text):
+    outlines = read("a.nts", text)
+    assert outlines.names == ["a"] and outlines[0].tolist() == POINTS.tolist()
+
+
+def read_roi(folder, roi):
+    roi.tofile(folder / "a.roi")
+    return read_outlines(folder / "a.roi")[0] * [1, -1]
+
+
+def test_a_spline_roi_is_its_curve(tmp_path):
+    angles = np.arange(8) * np.pi / 4
+    roi = ImagejRoi.frompoints(100 + 50 * np.column_stack([np.cos(angles), np.sin(angles)]))
+    roi.roitype, roi.options = ROI_TYPE.POLYGON, roi.options | ROI_OPTIONS.SPLINE_FIT
+    points = read_roi(tmp_path, roi)
+    assert len(points) > 100 and np.abs(np.hypot(*(points - 100).T) - 50).max() < 0.1
+
+
+@pytest.mark.parametrize(
+    ("kind", "arc", "area"),
+    [(ROI_TYPE.RECT, 0, 2400), (ROI_TYPE.RECT, 20, 2000 + 100 * np.pi), (ROI_TYPE.OVAL, 0, 600 * np.pi)],
+)
+def test_rectangles_rounded_or_not_and_ovals(tmp_path, kind, arc, area):
+    points = read_roi(
+        tmp_path, ImagejRoi(roitype=kind, left=10, top=20, right=70, bottom=60, rounded_rect_arc_size=arc)
+    )
+    assert shapely.Polygon(points).area == pytest.approx(area, rel=1e-3)
+    assert shapely.Polygon(points).bounds == pytest.approx((10, 20, 70, 60))
+
+
+def test_a_composite_roi_with_curves(tmp_path):
+    path = np.array([0, 0, 0, 2, 30, 60, 60, 0, 4], dtype=np.float32)
+    roi = ImagejRoi(roitype=ROI_TYPE.RECT, right=60, bottom=30, shape_roi_size=len(path), multi_coordinates=path)
+    assert shapely.Polygon(read_roi(tmp_path, roi)).area == pytest.approx(2 / 3 * 60 * 30, rel=2e-3)
+
+
+def test_a_text_roi_is_no_specimen(tmp_path):
+    roi = ImagejRoi(roitype=ROI_TYPE.RECT, subtype=ROI_SUBTYPE.TEXT, right=60, bottom=30, text="5 mm", text_name="Sans")
+    with pytest.raises(InputError, match="of type text"):
+        read_roi(tmp_path, roi)
+
+
+def test_two_rois_of_one_name_are_both_read(tmp_path):
+    with zipfile.ZipFile(tmp_path / "a.zip", "w") as archive, pytest.warns(UserWarning, match="Duplicate"):
+        for width in 30, 60:
+            archive.writestr("cell.roi", ImagejRoi(roitype=ROI_TYPE.RECT, right=width, bottom=9).tobytes())
+    with pytest.warns(ResultWarning, match="renamed"):
+        assert [points[:, 0].max() for points in read_outlines(tmp_path / "a.zip")] == [30, 60]

@@ -1,8 +1,10 @@
 import warnings
+from pathlib import PureWindowsPath
 
 import pytest
 
 from bayes_contour import InputError, ResultWarning, read_outlines
+from bayes_contour.io.finding import prefixes
 
 TRIANGLE = "0 0\n4 0\n0 3\n"
 
@@ -101,3 +103,23 @@ def test_real_files(data, name, options, count, points):
 def test_real_files_that_are_refused(data, name, cause):
     with pytest.raises(InputError, match=cause):
         read_outlines(data / "formats" / name)
+
+
+def test_files_of_one_name_on_two_drives():
+    files = [PureWindowsPath(name) for name in ("C:/oak/1.png", "D:/oak/1.png", "D:/oak/2.png")]
+    assert prefixes(files) == ["C/oak/", "D/oak/", ""]
+
+
+def test_the_pictures_that_outlines_were_drawn_on_are_passed_over(tmp_path):
+    fill(tmp_path, {"a.tps": f"LM=3\n{TRIANGLE}IMAGE=oak.jpg\n", "oak.jpg": "never opened", "~$sheet.xlsx": "a lock"})
+    with pytest.warns(ResultWarning, match=r"oak\.jpg: another of the files"):
+        assert read_outlines(tmp_path).names == ["oak"]
+
+
+def test_pictures_of_a_kind_that_is_not_read_are_named(tmp_path):
+    fill(tmp_path, {"b.HEIC": ""})
+    with pytest.raises(InputError, match="HEIC photograph"):
+        read_outlines(tmp_path)
+    fill(tmp_path, {"a.txt": TRIANGLE})
+    with pytest.warns(ResultWarning, match=r"not read: b\.HEIC"):
+        assert read_outlines(tmp_path).names == ["a"]

@@ -3,6 +3,7 @@
 import re
 
 import numpy as np
+import openpyxl
 import pandas as pd
 import pytest
 
@@ -225,3 +226,59 @@ def test_formulas_are_written_as_text_and_read_back(tmp_path):
     write_table(tmp_path / "t.csv", table)
     assert list(pd.read_csv(tmp_path / "t.csv").specimen[::3]) == ["'=1+1", "'@a", "'-b", 'c,"d"', "-5"]
     assert read_outlines(tmp_path / "t.csv").names == names
+
+
+def test_a_table_of_centroids_is_no_table_of_outlines(save, tmp_path):
+    rows = [f"{n},tray{n // 6}.png,{1400 + n},{x},{y}\n" for n, (x, y) in enumerate(SHAPES[0])]
+    for text in " ,Label,Area,X,Y\n" + "".join(rows), "specimen,x,y\na,0,0\nb,4,0\nc,0,3\n":
+        with pytest.raises(InputError, match="holds measurements"):
+            read_outlines(save(text, "Results.csv"))
+    save(long_frame().assign(area=np.repeat([1, 2, 3], 24)).to_csv(index=False))
+    with pytest.warns(ResultWarning, match=r"Results\.csv: it holds measurements"):
+        assert read_outlines(tmp_path).names == list("abc")
+
+
+@pytest.mark.parametrize("second", [SHAPES[0] + 200, SHAPES[0] * 1.02], ids=["side by side", "one over the other"])
+def test_two_outlines_under_one_name_are_refused(save, second):
+    with pytest.raises(InputError, match="several closed outlines"):
+        read_outlines(save(pd.DataFrame(np.vstack([SHAPES[0], second])).to_csv(index=False, header=False)))
+
+
+def test_a_spiral_is_one_outline(save):
+    angles = np.linspace(0, 8 * np.pi, 200)
+    spiral = np.exp(0.05 * angles)[:, None] * np.column_stack([np.cos(angles), np.sin(angles)])
+    assert len(read_outlines(save(pd.DataFrame(spiral).to_csv(index=False, header=False)))[0]) == 200
+
+
+def test_vertex_columns_and_a_name_that_does_not_depend_on_other_rows(save):
+    table = long_frame().set_axis(["cell_id", "vertex_x", "vertex_y"], axis=1).assign(label_id=1, category="T")
+    for rows, names in (72, list("abc")), (24, ["a"]):
+        outlines = read_outlines(save(table[:rows].to_csv(index=False)))
+        assert outlines.names == names and outlines.closed and set(outlines.labels) == {"T"}
+
+
+def test_an_outline_in_one_cell_may_be_long(save):
+    points = np.column_stack([np.cos(np.linspace(0, 6, 9000)), np.sin(np.linspace(0, 6, 9000))])
+    table = pd.DataFrame({"WKT": "LINESTRING (" + ",".join(f"{x} {y}" for x, y in points) + ")", "name": ["a", "b"]})
+    np.testing.assert_array_equal(read_outlines(save(table.to_csv(index=False, sep=",")))[1], points)
+
+
+def test_a_workbook_is_read_from_the_sheet_that_has_the_columns(tmp_path):
+    book = openpyxl.Workbook()
+    book.active.append(["Notes on the study", "by the lab"])
+    sheet = book.create_sheet("data")
+    for row in ["Spring; 2020"], [], [None, "ID", "Kind"], [None, 7, "big, old"], [None, "NA", "small"]:
+        sheet.append(row)
+    book.save(tmp_path / "a.xlsx")
+    assert read_labels(tmp_path / "a.xlsx", "kind", ["007", "NA"]) == ["big, old", "small"]
+    sheet["XFD1048576"] = "stray"
+    book.save(tmp_path / "a.xlsx")
+    with pytest.raises(InputError, match="column XFD and row 1048576"):
+        read_labels(tmp_path / "a.xlsx", "kind", ["007"])
+
+
+def test_parquet_is_limited_before_it_is_unpacked(tmp_path, monkeypatch):
+    long_frame().to_parquet(tmp_path / "a.parquet")
+    monkeypatch.setattr("bayes_contour.io.table.MAX_CELLS", 200)
+    with pytest.raises(InputError, match="limit of 200 cells"):
+        read_outlines(tmp_path / "a.parquet")
