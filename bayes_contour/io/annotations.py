@@ -1,6 +1,8 @@
 """Annotations in JSON: COCO, LabelMe and GeoJSON. Their y points down, as in the pictures that they were drawn on."""
 
 import json
+import re
+import unicodedata
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -186,4 +188,4 @@ def _geometry(geometry: Any, depth: int = 0) -> list[Part]:
 
 
 def _text(value: object) -> str:
-    return "" if value is None else str(value).strip().encode(errors="replace").decode()
+    return "" if value is None else unicodedata.normalize("NFC", re.sub("[\0\ud800-\udfff]", "", str(value))).strip()

@@ -24,7 +24,7 @@ def read_cellpose(path: Path) -> Iterator[Specimen]:
     if not any(map(str.strip, lines)):
         raise NoCoordinates(f"{path}: Cellpose found no cells in its picture.")
     for n, line in enumerate(lines, start=1):
-        if values := re.findall(r"[^\s,;]+", line):
+        if values := re.findall(r'[^\s,"]+', line):
             specimen = Specimen(f"{picture}_{n}", flipped=True, closed=True, drawn_on=picture)
             try:
                 yield specimen.place(as_points([values[k : k + 2] for k in range(0, len(values), 2)]))
@@ -39,6 +39,7 @@ def is_napari(table: Table) -> bool:
 def read_napari(table: Table) -> Iterator[Specimen]:
     """Yield each shape. The last two axes are the row and the column, and any before them choose a slice."""
     axes = [j for j, column in enumerate(table.columns) if re.fullmatch(r"(?i)axis-\d+", column)]
+    axes.sort(key=lambda j: float(table.columns[j][5:]))
     if len(axes) < 2:
         raise InputError(f"{table.path}: napari's shapes need the columns axis-0 and axis-1.")
     values = np.column_stack([table.numbers(j)[0] for j in axes])

@@ -1,5 +1,6 @@
 """A sheet of what is known about the specimens, joined to them by name."""
 
+import unicodedata
 import warnings
 from collections import Counter
 from collections.abc import Collection, Sequence
@@ -137,7 +138,8 @@ def _values(table: Table, j: int, as_text: bool) -> pd.Series:
         if not is_text.any() and np.isfinite(values).any():
             whole = np.isfinite(values).all() and (values % 1 == 0).all() and np.abs(values).max() < 2**53
             return pd.Series(values.astype(int) if whole else values)
-    return pd.Series([np.nan if cell.casefold() in _NO_LABEL else cell for cell in table.text(j)], dtype=object)
+    cells = (unicodedata.normalize("NFC", cell) for cell in table.text(j))
+    return pd.Series([np.nan if cell.casefold() in _NO_LABEL else cell for cell in cells], dtype=object)
 
 
 def _warn(heading: str, names: Sequence[str]) -> None:

@@ -1,5 +1,6 @@
 """Landmarks, from an array or a table, as one array with a row for each specimen."""
 
+import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -92,6 +93,8 @@ def _from_table(given: Any, names: Sequence[str]) -> tuple[np.ndarray, list[str]
             f"There are landmarks for {some(list(dict.fromkeys(unknown)), 10)}, but no outline has such a name. "
             f"The outlines are {some(names, 3)}."
         )
+    spellings: dict[str, str] = {}
+    labels = [spellings.setdefault(unicodedata.normalize("NFKC", label).casefold(), label) for label in labels]
     ordered = in_order(labels)
     rows, columns = pd.Index(names).get_indexer(specimens), pd.Index(ordered).get_indexer(labels)
     for row in np.flatnonzero(pd.Index(rows * len(ordered) + columns).duplicated())[:1]:

@@ -154,8 +154,7 @@ def _mostly_numbers(table: Table, j: int) -> bool:
 
 def _counts_or_groups(values: np.ndarray) -> bool:
     """Whether a column of numbers looks like names, and not like a coordinate."""
-    steps = np.diff(values)
-    return bool((values % 1 == 0).all() and (steps >= 0).all())
+    return bool((values == values.round()).all() and (values[1:] >= values[:-1]).all())
 
 
 def _long(table: Table, x: int, y: int) -> Iterator[Specimen]:

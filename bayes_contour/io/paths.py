@@ -103,9 +103,14 @@ def is_several_loops(points: np.ndarray) -> bool:
         pieces = [piece for piece in np.split(z, np.flatnonzero(steps > 3 * steps.mean()) + 1) if _is_loop(piece)]
         if len(pieces) > 1 and sum(map(len, pieces)) > 0.8 * len(z):
             return True
-    # No outline goes twice round a point unless it is a spiral, whose first turn ends away from where it began.
-    turns = np.abs(np.angle(z[1:] * z[:-1].conj()).cumsum()) / (2 * np.pi)
-    return bool(turns[-1] > 1.75 and abs(abs(z[np.argmax(turns >= 0.999)]) - abs(z[0])) < 0.05 * abs(z[0]))
+    # No outline goes twice round a point unless it is a spiral, each turn of which lies outside the last.
+    turns, radii = np.abs(np.append(0, np.angle(z[1:] * z[:-1].conj()).cumsum())) / (2 * np.pi), np.abs(z)
+    if turns[-1] < 1.75:
+        return False
+    turns = np.maximum.accumulate(turns)
+    growth = (np.interp(turns + 1, turns, radii) - radii)[turns + 1 < turns[-1]]
+    closes = abs(radii[np.argmax(turns >= 0.999) - 1] - radii[0]) < 0.05 * radii[0]
+    return bool(closes or 0.1 < (growth > 0).mean() < 0.9)
 
 
 def _is_loop(z: np.ndarray) -> bool:

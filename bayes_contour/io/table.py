@@ -21,6 +21,7 @@ from bayes_contour.io.workbook import parquet_cells, workbook_rows
 MAX_CELLS = 100_000_000
 MISSING = frozenset(["", "na", "n/a", "nan", "null", "none", "-", "--", "–", "—", "?", ".", "#n/a", "#div/0!"])
 _SUMMING = re.compile(r"(?i)(grand )?(totals?|sum|mean|average):?")
+_OUTLINE = re.compile(r"(?:\b[A-Z]{7,18}[ ZM]{0,4}\(|\[)[-+\d\s.,;eE()\[\]]{10,}[)\]]")
 _GROUPED = {mark: re.compile(rf"[-+]?[1-9]\d{{0,2}}[{mark}]\d{{3}}") for mark in ".,"}  # 1,234 reads two ways
 
 
@@ -147,9 +148,9 @@ def _trimmed(path: Path, header: list[str], cells: np.ndarray, start: int, delim
 
 
 def _shortened(line: str) -> str:
-    """Without what a long cell holds, such as a whole outline, whose punctuation says nothing of the table's."""
-    line = re.sub(r'"[^"]*"', lambda cell: cell[0] if len(cell[0]) < 200 else '"q"', line)
-    return re.sub(r"\[[-+\d\s.,;eE]{10,}\]", "q", line)
+    """With a number for each cell that holds a whole outline, whose punctuation says nothing of the table's."""
+    line = _OUTLINE.sub("0.5", line)
+    return re.sub(r'"[^"]*"', lambda cell: cell[0] if len(cell[0]) < 200 else '"q"', line)
 
 
 def _delimiter(lines: list[str]) -> str:
@@ -185,9 +186,15 @@ def _header(rows: dict[int, list[str]], wanted: set[str]) -> tuple[int, list[str
         return filled[n] >= max(min(usual, 2), usual - 1) or len(numeric[n]) >= 3 or lacks_a_cell
 
     named = [n for n in order if wanted and wanted <= {cell.casefold() for cell in rows[n]} and filled[n] > 1]
-    first = named[0] if named else next(n for n in order if begins(n))
+    indexed = [n for n in order if rows[n][:1] == [""] and len(rows[n]) == filled[n] + 1 == usual and not numeric[n]]
+    first = named[0] if named else next(n for n in order if begins(n) or n in indexed)
     for n in order[order.index(first) + 1 :]:  # a row of names below may show that this was a title
-        if named or numeric[n] or any(cell.casefold() in MISSING for cell in rows[n][1 : filled[n]]):
+        if (
+            named
+            or first in indexed
+            or numeric[n]
+            or any(cell.casefold() in MISSING for cell in rows[n][1 : filled[n]])
+        ):
             break
         set_apart = (numeric[first] and len(numeric[first]) < filled[first]) or n > first + 1
         above_numbers = any(numeric[k] for k in order[order.index(n) :][:2])

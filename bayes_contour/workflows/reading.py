@@ -70,11 +70,14 @@ def add_known(run: Run, specimens: Sequence[Specimen], known: Known, skip_bad: b
     sheet = _sheet(run, specimens, known)
     for flag, (column, value) in known.conditions.items():
         assert sheet is not None
-        chosen = _having(run, sheet[find_column(sheet, column)], value, flag)
+        cells = sheet[find_column(sheet, column)]
+        chosen = _having(run, cells, value, flag)
         for specimen, is_chosen in zip(specimens, chosen, strict=True):
             setattr(specimen, flag, bool(is_chosen))
         did = "Mirrored {}" if flag == "reflect" else "Took as fragments {}"
-        run.tell(f"{did.format(count(int(chosen.sum()), 'outline'))}, whose {column} is {value}.")
+        rest = some(sorted(map(str, cells[~chosen].astype(object).fillna("missing").unique())), 5)
+        rest = f", and not those where it is: {rest}" if rest else ""
+        run.tell(f"{did.format(count(int(chosen.sum()), 'outline'))}, whose {column} is {value}{rest}.")
     if closed := [one.name for one in specimens if one.partial and one.closed]:
         run.warn(
             f"These fragments are closed outlines, so their broken edges will be taken for real ones: "
@@ -94,6 +97,11 @@ def _sheet(run: Run, specimens: Sequence[Specimen], known: Known) -> pd.DataFram
         sheet = read_sheet(known.labels, names, needed, as_text, [one.aliases for one in specimens])
         run.summary["joined_on"] = sheet.attrs["joined_on"]
         run.tell(f"Joined {name_of([known.labels])} to the outlines by its column '{sheet.attrs['joined_on']}'.")
+        for column in (column for column in sheet.columns if column in numeric_too):
+            cells = sheet[column].dropna()
+            text = cells[pd.to_numeric(cells.astype(str).str.replace(",", "."), errors="coerce").isna()]
+            if 0 < len(text) < len(cells) / 2:
+                run.warn(f"The column '{column}' is taken as text, since {text.index[0]} has '{text.iloc[0]}' in it.")
         if sheet.attrs["unlisted"] and known.group is None:
             run.warn(f"{known.labels} has no row for: {some(sheet.attrs['unlisted'], 20)}.")
     if any(classes) and (sheet is None or CLASS not in map(str.casefold, sheet.columns)):

@@ -111,3 +111,17 @@ def test_two_columns_that_match_and_disagree_are_asked_about(tmp_path):
     (tmp_path / "sheet.csv").write_text("row,leaf,form\n1,3,c\n2,1,a\n3,2,b\n")
     with pytest.raises(InputError, match="'row' and 'leaf' both match"):
         read_sheet(tmp_path / "sheet.csv", list("123"), ["form"])
+
+
+@pytest.mark.parametrize("columns", [["site"], ["site", "sex"]])
+def test_a_sheet_of_text_with_row_names_keeps_its_header(tmp_path, columns):
+    table = pd.DataFrame({"site": ["n", "s"], "sex": ["f", "m"]}, ["a", "b"])[columns]
+    table.to_csv(tmp_path / "sheet.csv")
+    pd.testing.assert_frame_equal(
+        read_sheet(tmp_path / "sheet.csv", ["a", "b"])[columns], table, check_dtype=False, check_names=False
+    )
+
+
+def test_a_landmarks_name_may_differ_in_letter_case():
+    table = {"specimen": ["a", "b"], "landmark": ["tip", "Tip"], "x": 0, "y": 0}
+    assert Outlines(TRIANGLES[:2], "ab", landmarks=table).landmark_names == ["tip"]

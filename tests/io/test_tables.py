@@ -238,7 +238,9 @@ def test_a_table_of_centroids_is_no_table_of_outlines(save, tmp_path):
         assert read_outlines(tmp_path).names == list("abc")
 
 
-@pytest.mark.parametrize("second", [SHAPES[0] + 200, SHAPES[0] * 1.02], ids=["side by side", "one over the other"])
+@pytest.mark.parametrize(
+    "second", [SHAPES[0] + 200, SHAPES[0] * 1.02, SHAPES[0] * [1.3, 0.7]], ids=["side by side", "nested", "crossing"]
+)
 def test_two_outlines_under_one_name_are_refused(save, second):
     with pytest.raises(InputError, match="several closed outlines"):
         read_outlines(save(pd.DataFrame(np.vstack([SHAPES[0], second])).to_csv(index=False, header=False)))
@@ -282,3 +284,10 @@ def test_parquet_is_limited_before_it_is_unpacked(tmp_path, monkeypatch):
     monkeypatch.setattr("bayes_contour.io.table.MAX_CELLS", 200)
     with pytest.raises(InputError, match="limit of 200 cells"):
         read_outlines(tmp_path / "a.parquet")
+
+
+@pytest.mark.parametrize("delimiter", ",;\t")
+@pytest.mark.parametrize("header", [True, False])
+def test_a_row_that_holds_an_outline_is_never_the_header(save, delimiter, header):
+    table = pd.DataFrame({"shape": ["POLYGON ((0 0, 4 0, 0 3, 0 0))", "POLYGON ((0 0, 5 0, 0 3, 0 0))"]}, ["a", "b"])
+    assert read_outlines(save(table.to_csv(sep=delimiter, header=header))).names == ["a", "b"]

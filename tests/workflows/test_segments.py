@@ -36,3 +36,18 @@ def test_segments_that_miss_the_colours_are_warned_of(command, monkeypatch):
     monkeypatch.setattr(segments, "segment", lambda *arguments, **options: (ROWS > 25).astype(int))
     Image.fromarray(COLOUR).save("p.png")
     assert "mixes very different colours" in command("segment p.png -o out --segments 2 --no-report").out
+
+
+def test_a_folder_of_pictures_gives_folders_of_masks_numbered_alike(command, tmp_path):
+    (tmp_path / "in").mkdir()
+    large = (abs(ROWS - 20) < 17) & (abs(COLUMNS - 25) < 22)
+    for name, (red, green) in {"a": (DISC, DISC & (ROWS < 10)), "b": (large, large & (ROWS < 30))}.items():
+        colours = np.array([(50, 90, 200), (200, 60, 50), (60, 200, 50)], dtype=np.uint8)
+        Image.fromarray(colours[red.astype(int) + green]).save(f"in/{name}.png")
+    (tmp_path / "in/c.png").write_text("no picture")
+    assert "--skip-bad" in command("segment in -o out --segments 3", status=2)
+    assert command("segment in -o out --segments 3 --skip-bad").summary["n_pictures"] == 2
+    table = pd.read_csv("out/segments.csv")
+    assert list(table.colour) == ["#325ac8", "#c83c32", "#3cc832"] * 2 and list(table.picture) == list("aaabbb")
+    np.testing.assert_array_equal(np.asarray(Image.open("out/labels/b.png")), large.astype(int) + green)
+    assert bc.read_outlines("out/masks/segment_2").names == ["a", "b"]
