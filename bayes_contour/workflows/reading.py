@@ -89,9 +89,11 @@ def add_known(run: Run, specimens: Sequence[Specimen], known: Known, skip_bad: b
 def _sheet(run: Run, specimens: Sequence[Specimen], known: Known) -> pd.DataFrame | None:
     names, classes = [one.name for one in specimens], [one.label for one in specimens]
     columns = [*filter(None, [known.group]), *(column for column, _ in known.conditions.values())]
+    needed = [column for column in columns if not (any(classes) and column.casefold() == CLASS)]
+    if needed and known.labels is None:
+        raise InputError(f"The column '{needed[0]}' needs a sheet to be in. Give one with --labels.")
     sheet = None
     if known.labels is not None:
-        needed = [column for column in columns if not (any(classes) and column.casefold() == CLASS)]
         numeric_too = known.formula or ""
         as_text = [column for column in needed if column not in numeric_too]
         sheet = read_sheet(known.labels, names, needed, as_text, [one.aliases for one in specimens])
@@ -110,8 +112,6 @@ def _sheet(run: Run, specimens: Sequence[Specimen], known: Known) -> pd.DataFram
         levels = sorted(set(filter(None, classes)))
         advice = f"; --group {CLASS} compares them" if len(levels) > 1 and known.group is None else ""
         run.tell(f"The input gives each outline's {CLASS} ({some(levels, 5)}){advice}.")
-    if sheet is None and columns:
-        raise InputError(f"The column '{columns[0]}' needs a sheet to be in. Give one with --labels.")
     if sheet is not None and known.group is not None:
         check_groups(sheet[find_column(sheet, known.group)], known.labels or "The input")
     return sheet
