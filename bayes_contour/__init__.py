@@ -4,10 +4,10 @@ The public names are imported on first use, so that a point fit never loads PyMC
 """
 
 from importlib import import_module
-from importlib.metadata import version
-from typing import Any
 
-__version__ = version("bayes-contour")
+TYPE_CHECKING = False  # importing typing would put off the command's handling of Ctrl-C
+if TYPE_CHECKING:
+    from typing import Any
 
 _MODULES = {"datasets": "datasets", "distributions": "bayes.distributions", "plot": "report.plot"}
 _HOMES = {
@@ -32,7 +32,9 @@ _HOMES = {
 __all__ = sorted([*_MODULES, *_HOMES])
 
 
-def __getattr__(name: str) -> Any:
+def __getattr__(name: str) -> "Any":
+    if name == "__version__":
+        return import_module("importlib.metadata").version("bayes-contour")
     if name in _MODULES:
         return import_module(f"{__name__}.{_MODULES[name]}")
     if name in _HOMES:

@@ -7,6 +7,8 @@ from typing import Any
 from joblib import Parallel, delayed
 from threadpoolctl import ThreadpoolController
 
+from bayes_contour import progress
+
 
 @cache
 def _pools() -> ThreadpoolController:
@@ -20,10 +22,23 @@ def single_threaded_blas() -> Any:
     return _pools().limit(limits=1, user_api="blas")
 
 
-def run[T](function: Callable[..., T], tasks: Iterable[tuple[Any, ...]], n_jobs: int | None) -> list[T]:
-    """Call `function(*task)` for each task, in threads by default, since the kernels release the GIL."""
+def run[T](
+    function: Callable[..., T], tasks: Iterable[tuple[Any, ...]], n_jobs: int | None, label: str = ""
+) -> list[T]:
+    """Call `function(*task)` for each task, in threads by default, since the kernels release the GIL.
+
+    With a `label`, a long run shows its progress.
+    """
     tasks = list(tasks)
     with single_threaded_blas():
-        if len(tasks) == 1:
-            return [function(*tasks[0])]
-        return Parallel(n_jobs=n_jobs, prefer="threads")(delayed(function)(*task) for task in tasks)
+        if len(tasks) <= 1:
+            return [function(*task) for task in tasks]
+        calls = (delayed(function)(*task) for task in tasks)
+        if not label:
+            return Parallel(n_jobs=n_jobs, prefer="threads")(calls)
+        with progress.step(label, len(tasks)) as advance:
+            results = []
+            for result in Parallel(n_jobs=n_jobs, prefer="threads", return_as="generator")(calls):
+                results.append(result)
+                advance()
+            return results

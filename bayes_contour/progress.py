@@ -32,6 +32,16 @@ def step(label: str, total: int | None = None) -> Iterator[Callable[..., None]]:
 
 
 @contextmanager
+def hidden() -> Iterator[None]:
+    """Show no step that starts within the block."""
+    token = _display.set(Progress(disable=True))
+    try:
+        yield
+    finally:
+        _display.reset(token)
+
+
+@contextmanager
 def _displayed() -> Iterator[Progress]:
     if (display := _display.get()) is not None:
         yield display

@@ -10,7 +10,7 @@ import pytest
 import bayes_contour
 
 ROOT = Path(bayes_contour.__file__).parent
-LAYERS = """errors,arrays compiling,parallel,progress io copula,contour datasets bayes estimators analysis report workflows cli
+LAYERS = """errors,arrays,progress compiling,parallel io copula,contour datasets bayes estimators analysis report workflows cli
 __main__"""
 HEIGHT = {name: height for height, layer in enumerate(LAYERS.split()) for name in layer.split(",")}
 MODULES = [path.relative_to(ROOT) for path in sorted(ROOT.rglob("*.py")) if path != ROOT / "__init__.py"]

@@ -16,7 +16,7 @@ def as_xy(points: Points) -> Floats:
 
 
 def edges(points: Points, closed: bool) -> Points:
-    return np.diff(points, append=points[:1]) if closed else np.diff(points)
+    return np.diff(points, append=points[..., :1]) if closed else np.diff(points)
 
 
 def arc_fractions(points: Points, closed: bool) -> Floats:
@@ -36,6 +36,11 @@ def along[T: np.inexact](at: Floats, places: Floats, values: NDArray[T], closed:
 def carry(at: Floats, places: Floats, values: Floats, closed: bool) -> Floats:
     """Interpolate a rising function that, on a closed outline, gains one with each turn."""
     return at + along(at, places, values - places, closed)
+
+
+def wrapped[T: (float, Floats)](offsets: T) -> T:
+    """Differences of place on a closed outline, the short way round."""
+    return (offsets + 0.5) % 1 - 0.5
 
 
 def even(count: int, closed: bool) -> Floats:

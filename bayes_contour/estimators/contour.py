@@ -3,35 +3,33 @@
 import warnings
 from numbers import Integral
 from os import PathLike
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 import numpy as np
+import xarray as xr
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 
-from bayes_contour import parallel
 from bayes_contour.arrays import Floats
-from bayes_contour.contour.align import search, tracing
-from bayes_contour.contour.align.working import observe
-from bayes_contour.contour.fit import describe as alignment
-from bayes_contour.contour.fit import learning, outline_fit
+from bayes_contour.contour.align import given, study
+from bayes_contour.contour.align.features import Search
+from bayes_contour.contour.fit import applying, learning, training
+from bayes_contour.contour.fit.completion import Completion
 from bayes_contour.contour.model import bases, frame
-from bayes_contour.contour.model.density import Fit, Model, batches
-from bayes_contour.contour.record import Alignment, ContourRecord
+from bayes_contour.contour.record import Alignment
 from bayes_contour.errors import InputError
 from bayes_contour.estimators import contour_storage as storage
+from bayes_contour.estimators.attachments import attach, detach
 from bayes_contour.estimators.contour_workflow import ContourWorkflow
-from bayes_contour.io.model_file import write_model
+from bayes_contour.io.model_file import saveable_settings, write_model
 from bayes_contour.io.outlines import Outlines, as_outlines
 
-if TYPE_CHECKING:
-    import xarray as xr
-
 FEWEST_OUTLINES = 3
-WORKING_POINTS, PUBLISHED_WORKING_POINTS = 256, 1024
+PUBLISHED_WORKING_POINTS = 1024
+MOST_DRAWN = 500_000  # 1.6 GB of restored outlines
 LIMIT_BASIS = 256
 PUBLISHED: dict[str, Any] = {
     "method": "paper",
@@ -52,24 +50,32 @@ class ContourEstimator(ContourWorkflow, TransformerMixin, BaseEstimator):
         *,
         closed: bool | str = "auto",
         mirror: bool = False,
+        oriented: bool | str = "auto",
+        same_start: bool | str = "auto",
+        damaged: bool = False,
         warp: bool = True,
         basis: str = "bspline",
         n_basis: int | str = "auto",
         n_warp_basis: int = 16,
         method: str = "map",
         max_iter: int = 1000,
+        max_samples: int | None = 5000,
         random_state: int | np.random.RandomState | None = 0,
         n_jobs: int | None = -1,
     ) -> None:
         self.n_components = n_components
         self.closed = closed
         self.mirror = mirror
+        self.oriented = oriented
+        self.same_start = same_start
+        self.damaged = damaged
         self.warp = warp
         self.basis = basis
         self.n_basis = n_basis
         self.n_warp_basis = n_warp_basis
         self.method = method
         self.max_iter = max_iter
+        self.max_samples = max_samples
         self.random_state = random_state
         self.n_jobs = n_jobs
 
@@ -86,33 +92,25 @@ class ContourEstimator(ContourWorkflow, TransformerMixin, BaseEstimator):
         """
         outlines = as_outlines(X)
         self._check_options(len(outlines))
-        template, placed = self._search(outlines, times_from)
-        observed, arcs = observe(placed, _working_points(template), template.closed)
-        blur = float(np.median([one.trace.blur for one in placed]))
-        noise = np.array([one.trace.noise for one in placed])
+        if times_from is not None:
+            check_is_fitted(times_from)
+        published = self.method == "paper"
+        search = Search(
+            self._closed(outlines, times_from), bool(self.mirror), bool(self.warp and not published), published
+        )
+        if published:
+            search = search._replace(working_points=PUBLISHED_WORKING_POINTS)
+        seed = check_random_state(self.random_state).randint(2**31)
+        rules = study.Rules(search, (self.oriented, self.same_start), bool(self.damaged), seed, self.n_jobs)
         options = learning.Options(
             self._kind == "pcm", self.n_components, self.warp, self.basis, self.n_basis, self.n_warp_basis,
-            self.method == "paper", self.max_iter, self.n_jobs,
+            published, self.max_iter, self.n_jobs,
         )  # fmt: skip
-        with parallel.single_threaded_blas():
-            model, fit, trace, converged = learning.learn(
-                learning.Study(observed, template.closed, blur, noise), options
-            )
-            fit = frame.in_input_orientation(fit)
-            scores = outline_fit.posterior_scores(model, observed, fit)
-            if model.latent.linear:
-                fit = frame.on_principal_axes(model, fit, scores)
-        arcs = np.array([alignment.input_arc(one, arc) for one, arc in zip(placed, arcs, strict=True)])
-        typical = model.latent.features(0 * scores if model.latent.linear else scores).mean(axis=0)
-        mean = np.tensordot(typical, frame.drawn(model, fit.curves), 1)
-        tasks = [(model, placed[p], observed.take(p), fit.take(p), mean) for p in batches(len(placed))]
-        described = alignment.join(parallel.run(alignment.describe, tasks, self.n_jobs))
-        aligned = alignment.complete(outlines.names, described, alignment.outlier_limit(described["misfit"]))
-        self.record_ = ContourRecord(
-            outlines, template, model, fit, observed, arcs, typical, aligned, np.array(trace), bool(converged)
-        )
-        if not converged and self.method != "paper":
-            message = f"The fit stopped after {len(trace)} iterations without converging."
+        template = None if times_from is None else times_from.record_.template
+        self.record_ = training.train(outlines, rules, options, self.max_samples, template)
+        self.attachments_: dict[str, xr.Dataset] = {}
+        if not self.converged_ and not published:
+            message = f"The fit stopped after {self.n_iter_} iterations without converging."
             warnings.warn(f"{message} Raise max_iter, or ask for fewer components.", ConvergenceWarning, stacklevel=2)
         return self
 
@@ -128,6 +126,10 @@ class ContourEstimator(ContourWorkflow, TransformerMixin, BaseEstimator):
             ),
             "closed": (self.closed in ("auto", True, False), '"auto", True or False'),
             "mirror": (self.mirror in (True, False), "True or False"),
+            "oriented": (self.oriented in ("auto", True, False), '"auto", True or False'),
+            "same_start": (self.same_start in ("auto", True, False), '"auto", True or False'),
+            "damaged": (self.damaged in (True, False), "True or False"),
+            "max_samples": (self.max_samples is None or whole(self.max_samples, 100, np.inf), "None, or 100 or more"),
             "warp": (self.warp in (True, False), "True or False"),
             "basis": (self.basis in bases.NAMES, f"one of {', '.join(bases.NAMES)}"),
             "n_basis": (self.n_basis == "auto" or whole(self.n_basis, 4, LIMIT_BASIS), f'"auto" or {sizes}'),
@@ -145,31 +147,14 @@ class ContourEstimator(ContourWorkflow, TransformerMixin, BaseEstimator):
                 f"{n_outlines} outlines allow at most {n_outlines - 1} components, not {self.n_components}."
             )
 
-    def _search(self, outlines: Outlines, times_from: "ContourEstimator | None") -> tuple[search.Template, list]:
+    def _closed(self, outlines: Outlines, times_from: "ContourEstimator | None") -> bool:
         if times_from is not None:
-            check_is_fitted(times_from)
-            closed = times_from.closed_
-            if self.closed not in ("auto", closed):
+            if self.closed not in ("auto", times_from.closed_):
                 raise InputError(f"closed={self.closed} contradicts the model given as times_from.")
-        elif self.closed != "auto":
-            closed = bool(self.closed)
-        elif outlines.closed is not None:
-            closed = outlines.closed
-        else:
-            closed = bool(np.mean([tracing.looks_closed(xy) for xy in outlines]) >= 0.5)
-        traces = [tracing.trace(xy, closed) for xy in outlines]
-        if times_from is None:
-            published, unknown = self.method == "paper", np.empty((3, 0), dtype=complex)
-            rules = search.Template(
-                unknown, unknown, closed, bool(self.mirror), bool(self.warp and not published), published
-            )
-            seed = check_random_state(self.random_state).randint(2**31)
-            with parallel.single_threaded_blas():
-                template = search.learn_template(traces, rules, seed)
-        else:
-            template = times_from.record_.template
-        tasks = [(traces[part], template) for part in batches(len(traces))]
-        return template, [one for part in parallel.run(search.place_all, tasks, self.n_jobs) for one in part]
+            return times_from.closed_
+        if (whole := int((~outlines.partial).sum())) < FEWEST_OUTLINES:
+            raise InputError(f"Fragments are placed against at least {FEWEST_OUTLINES} whole outlines, not {whole}.")
+        return given.seem_closed(outlines) if self.closed == "auto" else bool(self.closed)
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "record_")
@@ -193,6 +178,18 @@ class ContourEstimator(ContourWorkflow, TransformerMixin, BaseEstimator):
     @property
     def closed_(self) -> bool:
         return self.record_.model.closed
+
+    @property
+    def oriented_(self) -> bool:
+        return self.record_.template.habits.used[0]
+
+    @property
+    def same_start_(self) -> bool:
+        return self.record_.template.habits.used[1]
+
+    @property
+    def landmark_names_(self) -> list[str]:
+        return list(self.record_.template.marks.names)
 
     @property
     def n_components_(self) -> int:
@@ -224,25 +221,30 @@ class ContourEstimator(ContourWorkflow, TransformerMixin, BaseEstimator):
 
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
         """The names of the scores: z1, z2, ..."""
-        return np.array([f"z{k + 1}" for k in range(self.n_components_)], dtype=object)
-
-    def _apply(self, outlines: Outlines) -> dict[str, Any]:
         check_is_fitted(self)
-        shared = (
-            self.record_.template,
-            self.record_.model,
-            self.record_.fit.take(slice(0)),
-            self.record_.typical,
-            self.mean_outline_,
-        )
-        tasks = [(list(outlines[part]), *shared) for part in batches(len(outlines), 16)]
-        return alignment.join(parallel.run(_fit_new, tasks, self.n_jobs))
+        return np.array([f"z{k + 1}" for k in range(self.n_components_)], dtype=object)
 
     def align(self, X: Any) -> Alignment:
         """Fit each outline's start, warp, pose and scores to the model, which does not change."""
+        check_is_fitted(self)
+        return applying.align(self.record_, as_outlines(X), bool(self.damaged), self.n_jobs)
+
+    def complete(self, X: Any, *, draws: int = 200, random_state: int | np.random.RandomState | None = 0) -> Completion:
+        """Restore broken outlines, each with `draws` plausible wholes.
+
+        Mark fragments with `Outlines(arrays, partial=True)`. Any other outline is searched for runs of damage.
+        """
+        check_is_fitted(self)
         outlines = as_outlines(X)
-        described = self._apply(outlines)
-        return alignment.complete(outlines.names, described, alignment.outlier_limit(self.alignment_.misfit))
+        if isinstance(draws, bool) or not isinstance(draws, Integral) or draws < 1:
+            raise InputError(f"draws must be a whole number from 1, not {draws!r}.")
+        if len(outlines) * draws > MOST_DRAWN:
+            raise InputError(
+                f"{len(outlines):,} outlines with {draws:,} draws each are over the limit of {MOST_DRAWN:,} draws "
+                "in all. Complete fewer at a time."
+            )
+        seed = check_random_state(random_state).randint(2**31)
+        return applying.complete(self.record_, outlines, int(draws), seed, self.n_jobs)
 
     def transform(self, X: Any) -> Floats:
         """The posterior mean scores of outlines, (N, components)."""
@@ -253,7 +255,8 @@ class ContourEstimator(ContourWorkflow, TransformerMixin, BaseEstimator):
 
         It is conditional on the outline's searched times, and grows with its number of working points.
         """
-        return self._apply(as_outlines(X))["log_likelihood"]
+        check_is_fitted(self)
+        return applying.log_likelihoods(self.record_, as_outlines(X), bool(self.damaged), self.n_jobs)
 
     def score(self, X: Any, y: Any = None) -> float:
         """The mean of `score_samples`."""
@@ -281,27 +284,11 @@ class ContourEstimator(ContourWorkflow, TransformerMixin, BaseEstimator):
     def save(self, path: str | PathLike[str]) -> None:
         """Write the model and its training outlines as netCDF, for `bayes_contour.load`."""
         check_is_fitted(self)
-        settings = {k: v.item() if isinstance(v, np.generic) else v for k, v in self.get_params().items()}
-        if isinstance(self.random_state, np.random.RandomState):
-            settings["random_state"] = None
-        write_model(path, self._kind, settings, storage.to_arrays(self.record_))
+        arrays = storage.to_arrays(self.record_)
+        write_model(path, self._kind, saveable_settings(self.get_params()), attach(arrays, self.attachments_))
 
     @classmethod
-    def _from_saved(cls, settings: dict[str, Any], arrays: "xr.Dataset") -> Self:
-        estimator = cls(**settings)
-        estimator.record_ = storage.from_arrays(arrays)
+    def _from_saved(cls, settings: dict[str, Any], arrays: xr.Dataset) -> Self:
+        estimator = cls(oriented=False, same_start=False, max_samples=None).set_params(**settings)  # as in format 1
+        estimator.record_, estimator.attachments_ = storage.from_arrays(arrays), detach(arrays)
         return estimator
-
-
-def _working_points(template: search.Template) -> int:
-    return PUBLISHED_WORKING_POINTS if template.published else WORKING_POINTS
-
-
-def _fit_new(
-    outlines: list[Floats], template: search.Template, model: Model, fit: Fit, typical: Floats, mean: Floats
-) -> dict[str, Any]:
-    placed = search.place_all([tracing.trace(xy, model.closed) for xy in outlines], template)
-    observed = observe(placed, _working_points(template), model.closed)[0]
-    fit = outline_fit.fit_from_search(model, observed, fit, typical)
-    likelihood = outline_fit.integrated_likelihood(model, observed, fit)
-    return alignment.describe(model, placed, observed, fit, mean) | {"log_likelihood": likelihood}

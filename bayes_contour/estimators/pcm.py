@@ -19,6 +19,12 @@ class PCM(ContourEstimator):
         Whether the last point leads back to the first. "auto" looks at the gaps between them.
     mirror
         Let outlines be reflected, so that left and right specimens match.
+    oriented, same_start
+        Whether the way the specimens lie, and where their tracing starts, are evidence on how to match them. "auto"
+        learns how far each can be trusted, and still finds the exceptions. True allows almost none. With both
+        False, no result depends on rotation, start or direction.
+    damaged
+        Look for runs of each outline that are a break, a bite or an overlap, and leave them out.
     warp
         False learns no warps: points then correspond by arc length from a matched start.
     basis
@@ -31,8 +37,10 @@ class PCM(ContourEstimator):
         paper's priors, and exactly `max_iter` rounds of its ECM.
     max_iter
         The most iterations of the optimiser.
+    max_samples
+        A larger study learns its model from this many outlines, drawn at random, and aligns the rest to it.
     random_state
-        Chooses the outlines that make the search's template, when there are over 100.
+        Chooses those, and the outlines that make the search's template when there are over 100.
     n_jobs
         Workers, as in joblib. The result does not depend on it.
 
@@ -52,6 +60,10 @@ class PCM(ContourEstimator):
         Of a coordinate's residual: its sd as a fraction of size, and its correlation at 1% of the length.
     alignment_ : Alignment
         All that the model says about each training outline.
+    oriented_, same_start_ : bool
+        Whether each was used as evidence.
+    landmark_names_ : list of str
+        The names of `alignment_.landmarks`.
     outlines_, closed_, n_components_, converged_, n_iter_, trace_
         The training outlines, what was decided, and the objective after each iteration.
     """

@@ -36,7 +36,7 @@ def test_the_generated_limb_keeps_its_length(models):
 def test_scores_follow_the_angle_and_are_not_tied_to_the_grid(models):
     scores = models[1].transform(bc.datasets.swinging_limb(60, noise=0.01))[:, 0]
     assert abs(np.sign(np.diff(scores)).sum()) == 59
-    assert abs(scores[:, None] - models[1]._model.latent.nodes[:, 0]).min(axis=1).mean() > 5e-4
+    assert abs(scores[:, None] - models[1].record_.model.latent.nodes[:, 0]).min(axis=1).mean() > 5e-4
     np.testing.assert_allclose(models[1].transform(models[1].outlines_), models[1].scores_, atol=2e-3)
 
 

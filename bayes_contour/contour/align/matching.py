@@ -4,11 +4,11 @@ from math import gcd
 
 import numpy as np
 
-from bayes_contour.arrays import Floats, Indices, Points
+from bayes_contour.arrays import Flags, Floats, Indices, Points
 from bayes_contour.compiling import kernel
 
 LONGEST_STEP = 5  # so one curve may run up to five times as fast as the other
-BAND = 0.2  # how far a match may stray from equal arc length, as a fraction of the whole
+OFF_PIN = 100.0  # far above the cost of any two segments, and low enough for single precision
 
 
 def _moves() -> tuple[Indices, Indices, Floats]:
@@ -28,13 +28,13 @@ MOVES, CELLS, SHARES = _moves()
 
 
 @kernel(fastmath=True)
-def best_path(template: Floats, outline: Floats, band: int, free_ends: bool) -> tuple:
+def best_path(template: Floats, outline: Floats, pins: Flags, band: int, free_ends: bool) -> tuple:
     """Match the segments of an outline to a template's, within `band` segments of the diagonal.
 
     `template` is (features, rows) and `outline` (features, rows + 2 band), so that column `band + i` lies on
     the diagonal in row i. A move over a rows and b columns costs sqrt(a b) times its mean squared difference
     of features, plus (sqrt(a) - sqrt(b))². With unit tangents for features, that is the squared distance
-    between square-root velocities.
+    between square-root velocities. The path keeps to the diagonal in the rows that `pins` marks.
 
     Returns the path's offset from the diagonal, and the cost so far, at each of the rows + 1 nodes.
     """
@@ -43,7 +43,7 @@ def best_path(template: Floats, outline: Floats, band: int, free_ends: bool) -> 
     for i in range(rows):
         line = cost[i, pad : pad + width]
         for k in range(width):
-            line[k] = 0
+            line[k] = OFF_PIN if pins[i] and k != band else 0
         for f in range(template.shape[0]):
             ahead, here = outline[f, i : i + width], template[f, i]
             for k in range(width):
@@ -92,7 +92,9 @@ def best_path(template: Floats, outline: Floats, band: int, free_ends: bool) -> 
 
 
 @kernel(fastmath=False)
-def match(template: Points, outlines: Points, shifts: Indices, turns: Points, closed: bool) -> tuple:
+def match(
+    template: Points, outlines: Points, shifts: Indices, turns: Points, pins: Flags, band: int, closed: bool
+) -> tuple:
     """Match complex (features, segments) arrays to a template, each from a guess at its start and rotation.
 
     A closed outline is unrolled past both ends, which are left free, so that its start has no special role.
@@ -100,10 +102,11 @@ def match(template: Points, outlines: Points, shifts: Indices, turns: Points, cl
     nodes, and the best rotation given that match. It takes many at once so that the GIL is free for long.
     """
     total, features, count = outlines.shape
-    band, extra = int(BAND * count), count // 4 if closed else 0
+    extra = count // 4 if closed else 0
     costs, places, best_turns = np.empty(total), np.empty((total, count + 1)), np.empty_like(turns)
     rows = np.empty((2 * features, count + 2 * extra), dtype=np.float32)
     columns = np.empty((2 * features, count + 2 * extra + 2 * band), dtype=np.float32)
+    held = np.empty(rows.shape[1], dtype=np.bool_)
     for f in range(features):
         for i in range(rows.shape[1]):
             value = template[f, (i - extra) % count]
@@ -113,7 +116,9 @@ def match(template: Points, outlines: Points, shifts: Indices, turns: Points, cl
             for i in range(columns.shape[1]):
                 value = turns[n] * outlines[n, f, (i - extra - band + shifts[n]) % count]
                 columns[2 * f, i], columns[2 * f + 1, i] = value.real, value.imag
-        offsets, so_far = best_path(rows, columns, band, closed)
+        for i in range(len(held)):
+            held[i] = pins[n, (i - extra) % count]
+        offsets, so_far = best_path(rows, columns, held, band, closed)
 
         gap = offsets[extra + count] - offsets[extra]  # not zero if the path fails to meet itself
         for i in range(count + 1):

@@ -42,6 +42,7 @@ class Trace:
     backwards: bool  # whether the input runs the other way
     centre: complex
     size: float  # RMS distance from the centroid along the outline, in input units
+    marks: Floats  # the arc length at each landmark, or NaN
     mirrored: bool = False
 
 
@@ -130,6 +131,7 @@ def trace(xy: Floats, closed: bool) -> Trace:
         backwards=backwards,
         centre=origin + unit * centre,
         size=float(unit * size),
+        marks=np.empty(0),
     )
 
 
@@ -142,6 +144,7 @@ def reverse(outline: Trace) -> Trace:
         arc=1 - outline.arc[::-1],
         place=len(outline.points) - 1 - outline.place,
         backwards=not outline.backwards,
+        marks=1 - outline.marks,
     )
 
 
@@ -160,3 +163,18 @@ def as_published(outline: Trace, closed: bool) -> Trace:
         centre=outline.centre + outline.size * middle,
         size=outline.size * size,
     )
+
+
+def in_input_frame(outline: Trace, points: Points) -> Points:
+    return outline.centre + outline.size * (points.conj() if outline.mirrored else points)
+
+
+def in_own_frame(outline: Trace, points: Points) -> Points:
+    points = (points - outline.centre) / outline.size
+    return points.conj() if outline.mirrored else points
+
+
+def other_side(xy: Floats, closed: bool) -> Trace:
+    """The standard form of an outline's mirror image."""
+    image = trace(xy * [1, -1], closed)
+    return replace(image, centre=image.centre.conjugate(), mirrored=True)

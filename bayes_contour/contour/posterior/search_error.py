@@ -1,16 +1,17 @@
 """How far the mean and the correspondences would move if the search had learnt its template from other outlines.
 
 The model takes the searched times as given. But a template sharpens the chance features of its own sample, and
-that error does not shrink as the posterior does. It is measured here by a bootstrap, and added to the draws.
+that error does not shrink as the posterior does. It is measured here by a bootstrap of the whole outlines.
 """
 
 import numpy as np
 
 from bayes_contour import parallel
 from bayes_contour.arrays import Floats, Points
-from bayes_contour.contour.align import search
-from bayes_contour.contour.align.search import COARSE, FINE, Match, Placed, Template
-from bayes_contour.contour.align.tracing import trace
+from bayes_contour.contour.align import given, landmarks
+from bayes_contour.contour.align.features import features, final_places, improve, mean_features, refine, rigid, times_at
+from bayes_contour.contour.align.placing import Placed, place_all
+from bayes_contour.contour.align.template import TEMPLATE_OUTLINES, Template
 from bayes_contour.contour.curves import along, as_xy, even
 from bayes_contour.contour.posterior.population import STATIONS, dense_times, match_reference
 from bayes_contour.contour.record import ContourRecord
@@ -19,25 +20,31 @@ RESAMPLES = 16
 
 
 def _resampled(
-    placed: list[Placed], template: Template, features: tuple, poses: Floats, mean: Points, chosen: np.ndarray
+    placed: list[Placed], template: Template, values: tuple, poses: Floats, mean: Points, chosen: np.ndarray
 ) -> tuple[Floats, Floats]:
     """The mean and the stations' arc lengths, with all outlines matched to a template learnt from `chosen`."""
-    closed, turns = template.closed, np.exp(1j * poses[:, 0])
+    closed, search, turns = template.closed, template.search, np.exp(1j * poses[:, 0])
     starts = [
-        Match(0, False, False, even(COARSE + 1, False) + closed * (one.trace.arc - one.times).mean(), turn)
+        rigid(False, False, closed * (one.trace.arc - one.times).mean(), turn)
         for one, turn in zip(placed, turns, strict=True)
     ]
-    coarse, fine = ([values[n] for n in chosen] for values in features)
+    coarse, fine = ([own[n] for n in chosen] for own in values)
     matches = [starts[n] for n in chosen]
-    first = search.mean_features(coarse[:1], matches[:1], closed)
-    matches = search.improve(first, coarse, matches, closed, 4)[1]
-    learnt = search.improve(search.mean_features(fine, matches, closed), fine, matches, closed, 2)[0]
+    template_coarse, matches = improve(mean_features(coarse[:1], matches[:1], closed), coarse, matches, search, 4)
+    learnt, matches = improve(mean_features(fine, matches, closed), fine, matches, search, 2)
+    found = [
+        times_at(own.marks, final_places(m, placed[n].trace, search), closed)
+        for n, own, m in zip(chosen, fine, matches, strict=True)
+    ]
+    mark_times = landmarks.learn_marks(template.marks.names, np.array(found), closed).times
 
-    times, nodes, arcs = dense_times(closed), even(FINE + 1, False), []
+    times, nodes, arcs = dense_times(closed), even(search.fine + 1, False), []
     total = np.zeros_like(mean)
-    matches = search.refine(learnt, features[1], starts, closed)
-    for one, found, turn, pose in zip(placed, matches, turns, poses, strict=True):
-        arcs.append(search.final_places(found, one.trace, template))
+    matches = refine(
+        learnt, values[1], refine(template_coarse, values[0], starts, search, mark_times), search, mark_times
+    )
+    for one, match, turn, pose in zip(placed, matches, turns, poses, strict=True):
+        arcs.append(final_places(match, one.trace, search))
         points = along(np.interp(times, nodes, arcs[-1]), one.trace.arc, one.trace.smooth, closed)
         total += (turn * points + complex(*pose[1:])) / len(placed)
     at, points, _ = match_reference(total, mean, closed)
@@ -51,19 +58,20 @@ def search_errors(
 ) -> dict[str, Floats]:
     """Errors of `mean_outline` and `correspondence`, to be summed with standard normal weights on the first axis.
 
-    `mean` is the point fit's mean at `dense_times`.
+    `mean` is the point fit's mean at `dense_times`. Broken outlines and outliers have no error here.
     """
-    template, poses = record.template, record.fit.own[:, -3:]
-    if not template.elastic:
+    template, aligned = record.template, record.alignment
+    if not template.search.elastic:
         return {}
-    placed = search.place_all([trace(xy, template.closed) for xy in record.outlines], template)
-    features = tuple(
-        [search.features(one.trace, count, template.closed, width) for one in placed]
-        for count, width in ((COARSE, template.coarse_blur), (FINE, template.fine_blur))
+    whole = np.flatnonzero(~(aligned.partial | aligned.chipped) & (record.observed.looseness == 1))
+    placed = place_all(given.traces(record.outlines[whole], template.closed), template)
+    values = tuple([features(one.trace, template.search, fine) for one in placed] for fine in (False, True))
+    poses, size = record.fit.own[whole, -3:], (RESAMPLES, min(len(placed), TEMPLATE_OUTLINES))
+    tasks = [(placed, template, values, poses, mean, chosen) for chosen in rng.integers(len(placed), size=size)]
+    means, own = map(
+        np.array, zip(*parallel.run(_resampled, tasks, n_jobs, "Measuring the search's error"), strict=True)
     )
-    size = RESAMPLES, min(len(placed), search.TEMPLATE_OUTLINES)
-    tasks = [(placed, template, features, poses, mean, chosen) for chosen in rng.integers(len(placed), size=size)]
-    means, arcs = map(np.array, zip(*parallel.run(_resampled, tasks, n_jobs), strict=True))
-    arcs = np.unwrap(arcs, period=1, axis=0) if template.closed else arcs
+    arcs = np.zeros((RESAMPLES, len(aligned.names), own.shape[2]))
+    arcs[:, whole] = np.unwrap(own, period=1, axis=0) if template.closed else own
     found = {"mean_outline": means, "correspondence": arcs}
     return {name: (values - values.mean(axis=0)) / np.sqrt(RESAMPLES - 1) for name, values in found.items()}

@@ -28,7 +28,7 @@ def test_the_path_costs_the_least_that_any_can():
                 costs.append(least(i - a, j - b) + (a * b) ** 0.5 * squares.mean() + (a**0.5 - b**0.5) ** 2)
         return min(costs, default=np.inf)
 
-    assert best_path(template, outline, band, False)[1][-1] == pytest.approx(least(rows, rows), rel=1e-5)
+    assert best_path(template, outline, np.zeros(rows, bool), band, False)[1][-1] == pytest.approx(least(rows, rows), rel=1e-5)
 
 
 @pytest.mark.parametrize("closed", [True, False])
@@ -36,6 +36,7 @@ def test_the_path_costs_the_least_that_any_can():
 def test_order_start_direction_pose_and_scale_do_not_matter(model, closed):
     outlines = [xy if closed else xy[:110] for xy in star_modes(2, seed=0, n=12)]
     moved, order = scrambled(outlines, seed=1, closed=closed)
+    model.set_params(oriented=False, same_start=False)
     first = model.fit(outlines).scores_[order]
     assert model.closed_ == closed
     correlations = np.corrcoef(first.T, model.fit(moved).scores_.T)[: first.shape[1], first.shape[1] :]
@@ -54,7 +55,8 @@ def test_mirror_matches_left_and_right_and_is_suggested_without_it():
 def test_an_outline_that_fits_two_ways_is_flagged():
     angle = np.linspace(0, 2 * np.pi, 100, endpoint=False)
     ellipses = [np.column_stack([length * np.cos(angle), np.sin(angle)]) for length in np.linspace(1.5, 2.5, 6)]
-    assert bc.PCM(1).fit(ellipses).alignment_.ambiguous.all()
+    assert bc.PCM(1, oriented=False, same_start=False).fit(ellipses).alignment_.ambiguous.all()
+    assert bc.PCM(1).fit(scrambled(ellipses, seed=0, closed=True)[0]).alignment_.ambiguous.all()
     assert not bc.PCM(1).fit(bc.datasets.box_bumps()).alignment_.ambiguous.any()
 
 

@@ -1,0 +1,173 @@
+"""What the search compares: features along an outline, and their elastic match to a template's."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from bayes_contour.arrays import Floats, Points
+from bayes_contour.contour.align import landmarks
+from bayes_contour.contour.align.matching import match
+from bayes_contour.contour.align.tracing import Trace
+from bayes_contour.contour.curves import along, blur, carry, even
+
+
+class Search(NamedTuple):
+    """The search's settings and constants. A saved model keeps its own, so retuning one changes no old result."""
+
+    closed: bool
+    mirror: bool = False  # whether outlines may be reflected
+    elastic: bool = True  # whether the times are the match itself, or arc length from the matched start
+    published: bool = False  # whether arc length and size are the paper's
+    coarse_blur: float = 0.0  # sd of further smoothing at each stage, as a fraction of the length
+    fine_blur: float = 0.0
+    coarse: int = 80  # segments with which to compare candidates
+    fine: int = 320  # and to place the winner
+    working_points: int = 256  # the most that the likelihood sees of one outline
+    band: float = 0.2  # how far a match may stray from equal arc length, as a fraction of the whole
+    local_turning: float = 0.1  # the length over which a part may turn as a whole, as a finger does; 0 for none
+    coarse_bend: float = 0.01  # the length over which curvature is measured at each stage
+    fine_bend: float = 0.005
+    bend_weight: float = 1.5  # beside the tangent's; it holds corners on corners
+    position_weight: float = 0.25  # it keeps one lobe or tooth from being taken for the next
+    noise_smoothing: float = 2.5  # times the outline's own: finer wiggles of a match would pass for noise
+
+
+class Match(NamedTuple):
+    cost: float
+    reverse: bool
+    reflect: bool
+    places: Floats  # the outline's arc length at each of the template's nodes
+    turn: complex
+
+    @property
+    def start(self) -> float:
+        """How far a closed outline's arc length runs ahead of the reference time, on average."""
+        return float(self.places.mean() - 0.5)
+
+
+def rigid(reverse: bool, reflect: bool, start: float, turn: complex) -> Match:
+    """The match by equal arc length."""
+    return Match(0.0, bool(reverse), bool(reflect), start + np.array([0.0, 1.0]), complex(turn))
+
+
+class Features(NamedTuple):
+    values: Points  # (3, segments): unit tangent, its rate of change, and position
+    marks: Floats  # the arc length of each landmark, or NaN
+
+    def oriented(self, reverse: bool, reflect: bool) -> "Features":
+        values, marks = (self.values[:, ::-1] * np.array([[-1], [1], [1]]), 1 - self.marks) if reverse else self
+        return Features(values.conj() if reflect else values, marks)
+
+
+def features(outline: Trace, search: Search, fine: bool = False) -> Features:
+    """At even steps along the smoothed outline."""
+    count, further_blur, scale = search.coarse, search.coarse_blur, search.coarse * search.coarse_bend
+    if fine:
+        count, further_blur, scale = search.fine, search.fine_blur, search.fine * search.fine_bend
+    arc, points, closed = outline.smooth_arc, outline.smooth, search.closed
+    if further_blur:
+        arc = even(2 * search.fine, closed)
+        points = blur(along(arc, outline.smooth_arc, points, closed), len(arc) * further_blur, closed)
+    nodes = along(even(count + 1, False), arc, points, closed)
+    tangent = np.exp(1j * np.angle(np.diff(nodes)))
+    soft = blur(tangent, scale, closed)
+    bend = (np.roll(soft, -1) - np.roll(soft, 1) if closed else 2 * np.gradient(soft)) * scale
+    values = [tangent, search.bend_weight * bend, search.position_weight * (nodes[1:] + nodes[:-1]) / 2]
+    return Features(np.array(values), outline.marks)
+
+
+def _local_turns(template: Points, tangents: Points, guess: Match, search: Search) -> Points:
+    """The slow turning, beyond the guess's own, that takes an outline's tangents to the template's.
+
+    That is a difference of shape, which the modes will hold. Left in, it slides the points off their corners.
+    """
+    count, closed = len(tangents), search.closed
+    middles = (np.arange(count) + 0.5) / count
+    times = times_at(middles, _smoothed(guess.places, 1, closed), closed)
+    turns = along(times, middles, template, closed) * (guess.turn * tangents).conj()
+    turns = turns if closed else np.concatenate([turns, turns[::-1]])
+    return np.exp(1j * np.angle(blur(turns, search.local_turning * count, True)[:count]))
+
+
+def refine(
+    template: Points,
+    outlines: list[Features],
+    guesses: list[Match],
+    search: Search,
+    mark_times: Floats = landmarks.NO_MARKS.times,
+) -> list[Match]:
+    """Match each outline elastically, starting from its guess.
+
+    With `mark_times`, an outline is first stretched so that its landmarks fall at those times, and held there.
+    """
+    count, closed = template.shape[1], search.closed
+    middles, pins = (np.arange(count) + 0.5) / count, np.zeros((len(guesses), count), bool)
+    shifts = np.array([round(guess.start * count) * closed for guess in guesses], np.intp)
+    values, stretches = np.empty((len(guesses), *template.shape), complex), {}
+    for n, (own, guess) in enumerate(zip(outlines, guesses, strict=True)):
+        values[n], marks = own.oriented(guess.reverse, guess.reflect)
+        if search.local_turning and count == search.fine:
+            values[n, :2] *= _local_turns(template[0], values[n, 0], guess, search)
+        if len(mark_times) and (knots := landmarks.knots(mark_times, marks, closed)) is not None:
+            stretches[n], shifts[n] = knots, 0
+            values[n] = [along(carry(middles, *knots, closed), middles, row, closed) for row in values[n]]
+            pins[n, (knots[0] * count).astype(int) % count] = True
+    turns = np.array([guess.turn for guess in guesses], complex)
+    costs, places, turns = match(template, values, shifts, turns, pins, int(search.band * count), closed)
+    places /= count
+    for n, knots in stretches.items():
+        places[n] = carry(places[n], *knots, closed)
+    return [Match(costs[n], g.reverse, g.reflect, places[n], turns[n]) for n, g in enumerate(guesses)]
+
+
+def _smoothed(places: Floats, sd: float, closed: bool) -> Floats:
+    """Along the last axis."""
+    nodes = even(places.shape[-1], False)
+    if not closed:
+        return blur(places, sd, closed)
+    offsets = blur((places - nodes)[..., :-1], sd, closed)
+    # Closing a path that missed its own start by far can leave it running backwards.
+    steps = np.diff(offsets, append=offsets[..., :1]) + nodes[1]
+    rise = np.maximum(steps, 0.05 * nodes[1]).cumsum(axis=-1)
+    return offsets[..., :1] + np.concatenate([0 * rise[..., :1], rise / rise[..., -1:]], axis=-1)
+
+
+def final_places(found: Match, outline: Trace, search: Search) -> Floats:
+    """A fine match's places, without the wiggles that the grid or the noise put in them."""
+    width = max(1 / search.fine, search.noise_smoothing * outline.blur, search.fine_blur)
+    return _smoothed(found.places, search.fine * width, search.closed)
+
+
+def times_at(arc: Floats, places: Floats, closed: bool) -> Floats:
+    """The reference time at each arc length, given a match's places."""
+    end = -1 if closed else None
+    return carry(arc, places[:end], even(len(places), False)[:end], closed)
+
+
+def mean_features(outlines: list[Features], matches: list[Match], closed: bool) -> Points:
+    """Average the matched features, at reference times that follow the outlines' mean arc length."""
+    count = outlines[0].values.shape[1]
+    nodes = even(count + 1, False)
+    places = np.array([found.places for found in matches])
+    places = _smoothed(places, 1, closed) if places.shape[1] > 2 else places[:, :1] + nodes
+    mean = places.mean(axis=0) - (places.mean() - 0.5) * closed
+    end = -1 if closed else None
+    middles = (nodes[1:] + nodes[:-1]) / 2
+    total, weights = np.zeros_like(outlines[0].values), np.zeros(count)
+    for own, found, place in zip(outlines, matches, places, strict=True):
+        arc = carry(nodes, mean[:end], place[:end], closed)
+        weight, at = np.sqrt(abs(np.diff(arc))), (arc[1:] + arc[:-1]) / 2
+        rows = own.oriented(found.reverse, found.reflect).values
+        total += weight * found.turn * np.array([along(at, middles, row, closed) for row in rows])
+        weights += weight
+    return total / weights
+
+
+def improve(
+    template: Points, outlines: list[Features], matches: list[Match], search: Search, rounds: int
+) -> tuple[Points, list[Match]]:
+    """Match each outline's features again from where it is, then average them, `rounds` times."""
+    for _ in range(rounds):
+        matches = refine(template, outlines, matches, search)
+        template = mean_features(outlines, matches, search.closed)
+    return template, matches

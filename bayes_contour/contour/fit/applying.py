@@ -1,0 +1,102 @@
+"""Outlines under a model that does not change: new ones, and those that a fit did not learn from."""
+
+from dataclasses import fields
+from typing import NamedTuple
+
+import numpy as np
+
+from bayes_contour import parallel
+from bayes_contour.arrays import Flags, Floats
+from bayes_contour.contour.align import broken, given, outliers, study
+from bayes_contour.contour.align.broken import Placer
+from bayes_contour.contour.align.outliers import Screen
+from bayes_contour.contour.align.placing import Placed, corresponded
+from bayes_contour.contour.align.template import Template
+from bayes_contour.contour.align.working import observe
+from bayes_contour.contour.fit import completion, outline_fit
+from bayes_contour.contour.fit.completion import Completion
+from bayes_contour.contour.fit.describe import Rows, describe, input_arc, join
+from bayes_contour.contour.model.density import Fit, Model, Observed, batches
+from bayes_contour.contour.record import Alignment, ContourRecord
+from bayes_contour.io.outlines import Outlines
+
+BATCH = 32
+
+
+class Fixed(NamedTuple):
+    """All of a record that is not about its training outlines. It is what goes to a worker."""
+
+    template: Template
+    screen: Screen | None
+    model: Model
+    fit: Fit
+    typical: Floats
+    mean: Floats
+
+
+def fixed_part(record: ContourRecord) -> Fixed:
+    return Fixed(
+        record.template, record.screen, record.model, record.fit.take(slice(0)), record.typical, record.mean_outline
+    )
+
+
+def training_rows(placed: list[Placed], observed: Observed, arcs: Floats, fit: Fit) -> Rows:
+    """What a record keeps of each training outline, beside its alignment."""
+    arcs = np.array([input_arc(one, arc) for one, arc in zip(placed, arcs, strict=True)])
+    return {f"working_{f.name}": getattr(observed, f.name) for f in fields(observed)} | {"arcs": arcs, "own": fit.own}
+
+
+def fit_placed(outlines: Outlines, placed: list[Placed], outlier: Flags, fixed: Fixed, extra: str) -> Rows:
+    """`extra` adds the "log_likelihood" or the "training" rows."""
+    template, model = fixed.template, fixed.model
+    observed, arcs = observe(placed, template.search.working_points, model.closed)
+    fit = outline_fit.fit_from_search(model, observed, fixed.fit, fixed.typical)
+    rows = describe(outlines, placed, template, model, observed, fit, fixed.mean) | {"outlier": outlier}
+    if extra == "log_likelihood":
+        rows[extra] = outline_fit.integrated_likelihood(model, observed, fit)
+    return rows | training_rows(placed, observed, arcs, fit) if extra == "training" else rows
+
+
+def _fit_batch(outlines: Outlines, fixed: Fixed, damaged: bool, using: Placer | None, extra: str) -> Rows:
+    template = fixed.template
+    traces = given.traces(outlines, template.closed)
+    placed = study.place_new(traces, outlines.partial, ~outlines.partial & damaged, template, using, 1)
+    given.check_order(placed, template, outlines.names)
+    outlier = np.array([bool(one.remains and one.remains.poor) for one in placed])
+    if fixed.screen and (whole := [n for n, one in enumerate(placed) if one.remains is None]):
+        distances = fixed.screen.distances(corresponded([placed[n] for n in whole], template.closed))
+        outlier[whole] = distances > fixed.screen.limit
+    return fit_placed(outlines, placed, outlier, fixed, extra)
+
+
+def fit_new(outlines: Outlines, fixed: Fixed, damaged: bool, extra: str, n_jobs: int | None) -> list[Rows]:
+    outlines = given.with_known_landmarks(outlines, fixed.template.marks.names)
+    using = broken.placer(fixed.template) if damaged or outlines.partial.any() else None
+    tasks = [(outlines[part], fixed, damaged, using, extra) for part in batches(len(outlines), BATCH)]
+    return parallel.run(_fit_batch, tasks, n_jobs, "Aligning outlines")
+
+
+def align(record: ContourRecord, outlines: Outlines, damaged: bool, n_jobs: int | None) -> Alignment:
+    rows = join(fit_new(outlines, fixed_part(record), damaged, "", n_jobs))
+    if record.screen is None:
+        rows["outlier"] |= rows["misfit"] > outliers.limit_of(record.alignment.misfit, outliers.MISFIT_SPREADS)
+    return Alignment(**rows)
+
+
+def log_likelihoods(record: ContourRecord, outlines: Outlines, damaged: bool, n_jobs: int | None) -> Floats:
+    parts = fit_new(outlines, fixed_part(record), damaged, "log_likelihood", n_jobs)
+    return np.concatenate([part["log_likelihood"] for part in parts])
+
+
+def _restore(one: Outlines, using: Placer, draws: int, seed: np.random.SeedSequence) -> tuple:
+    found = study.placements(given.traces(one, using.shapes.closed)[0], one.partial[0], using)
+    given.check_order([broken.as_placed(found, using)], using.template, one.names)
+    return completion.restore(found, using, draws, seed)
+
+
+def complete(record: ContourRecord, outlines: Outlines, draws: int, seed: int, n_jobs: int | None) -> Completion:
+    outlines = given.with_known_landmarks(outlines, record.template.marks.names)
+    with parallel.single_threaded_blas():
+        using, seeds = broken.placer(record.template), np.random.SeedSequence(seed).spawn(len(outlines))
+    tasks = [(outlines[n : n + 1], using, draws, seeds[n]) for n in range(len(outlines))]
+    return completion.assemble(outlines.names, parallel.run(_restore, tasks, n_jobs, "Restoring outlines"))

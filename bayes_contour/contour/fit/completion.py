@@ -1,0 +1,128 @@
+"""Restoring broken outlines: the surviving part as it is, and the lost part from the posterior."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from bayes_contour.arrays import Flags, Floats, Points
+from bayes_contour.contour.align import broken, fragments, tracing
+from bayes_contour.contour.align.broken import Placement, Placer
+from bayes_contour.contour.align.damage import runs_of
+from bayes_contour.contour.curves import along, as_xy, edges, even
+from bayes_contour.contour.model.density import DRAWN_POINTS
+from bayes_contour.contour.record import SURE
+
+PROBABILITY = 0.9  # of the table's intervals
+MEASURES = "share_lost", "size", "area", "length"
+MOST_LOST = 0.6
+NOTES = {
+    "ambiguous": "fits in more than one place, and the draws hold each",
+    "poor": "is unlike the model's outlines, so trust neither the restoration nor its band",
+    "short": "so little survives that the restoration is mostly the model's mean",
+}
+
+
+@dataclass(frozen=True)
+class Completion:
+    """Restored outlines, in the input's coordinates, at the model's evenly spaced reference times.
+
+    Attributes
+    ----------
+    names : list of str
+    outlines : (specimens, points, 2)
+        The surviving part, joined to the most probable lost part.
+    draws : (specimens, draws, points, 2)
+        The same from the posterior. Their spread is the band.
+    restored : (specimens, points) of bool
+        Which points of `outlines` were lost.
+    table : DataFrame
+        By specimen: `share_lost` of the length, centroid `size`, `area` (of closed outlines) and `length`, each
+        with the ends of its 90% interval as `_lower` and `_upper`; the `confidence` that the specimen is in the
+        right place; and `notes`.
+    """
+
+    names: list[str]
+    outlines: Floats
+    draws: Floats
+    restored: Flags
+    table: pd.DataFrame
+
+
+def _joined(one: Placement, curves: Points, using: Placer) -> tuple[Points, Flags, Floats]:
+    """(curves, points) outlines in the trace's frame, which of their points are restored, and the lengths lost."""
+    closed, points = using.shapes.closed, one.trace.points
+    times, seen = broken.point_times(one, using.template)
+    nodes = even(DRAWN_POINTS, closed)
+    outlines = np.tile(along(nodes, times, points, closed), (len(curves), 1))
+    restored, lost = np.zeros(DRAWN_POINTS, bool), np.zeros(len(curves))
+    runs = runs_of(seen, one.ring)
+    gaps = (
+        [(a[-1], b[0]) for a, b in zip(runs, runs[1:] + runs[:1], strict=True)] if not (one.ring and seen.all()) else []
+    )
+    if not closed:
+        gaps = [(None, runs[0][0]), *gaps[:-1], (runs[-1][-1], None)]
+    for before, after in gaps:
+        first, last = 0.0 if before is None else times[before], 1.0 if after is None else times[after]
+        last = first + (last - first) % 1 if closed else last
+        shares = ((nodes - first) % 1 if closed else nodes - first) / max(last - first, 1e-9)
+        inside = np.flatnonzero((shares >= 0) & (shares <= 1))
+        inside = inside[np.argsort(shares[inside])]
+        steps = np.concatenate([[0], shares[inside], [1]])
+        for n, curve in enumerate(curves if len(inside) else ()):
+            # Each curve leaves the surviving part at its own nearest places, and is moved to meet it exactly.
+            ends = np.array(
+                [curve[0] if before is None else points[before], curve[-1] if after is None else points[after]]
+            )
+            a, b = fragments.nearest_times(curve, ends, np.array([first, last]), closed)
+            piece = along(a + max(b - a, 0) * steps, nodes, curve, closed)
+            piece += (ends[0] - piece[0]) * (1 - steps) + (ends[1] - piece[-1]) * steps
+            outlines[n, inside], lost[n] = piece[1:-1], lost[n] + abs(np.diff(piece)).sum()
+        restored[inside] = True
+    return outlines, restored, lost
+
+
+def _measures(outlines: Points, lost: Floats, closed: bool) -> Floats:
+    """(outlines, 4), as `MEASURES` names them."""
+    sides = edges(outlines, closed)
+    middles, lengths = outlines[:, : sides.shape[1]] + sides / 2, abs(sides).sum(axis=1)
+    weights = abs(sides) / lengths[:, None]
+    offsets = middles - (weights * middles).sum(axis=1, keepdims=True)
+    sizes = np.sqrt((weights * (abs(offsets) ** 2 + abs(sides) ** 2 / 12)).sum(axis=1))
+    areas = abs((offsets.conj() * sides).imag.sum(axis=1)) / 2 if closed else np.full(len(sizes), np.nan)
+    return np.column_stack([lost / lengths, sizes, areas, lengths])
+
+
+def restore(found: list[Placement], using: Placer, draws: int, seed: np.random.SeedSequence) -> tuple:
+    """One specimen's outline, draws, restored points and row of the table."""
+    rng, shapes, best = np.random.default_rng(seed), using.shapes, found[0]
+    outline, restored, lost = _joined(best, best.fitted.move + best.fitted.scale * best.fitted.curve[None], using)
+    outlines, lengths = [tracing.in_input_frame(best.trace, outline)], [lost * best.trace.size]
+    for one, count in zip(found, rng.multinomial(draws, broken.probabilities(found)), strict=True):
+        if count:
+            curves = fragments.draw_curves(shapes, one.points, one.anchors, one.fitted, count, rng)
+            outline, _, lost = _joined(one, curves, using)
+            outlines.append(tracing.in_input_frame(one.trace, outline))
+            lengths.append(lost * one.trace.size)
+    order = np.append(0, 1 + rng.permutation(draws))
+    every = np.vstack(outlines)[order]
+    measures = _measures(every, np.concatenate(lengths)[order], shapes.closed)
+    lower, upper = np.quantile(measures[1:], [(1 - PROBABILITY) / 2, (1 + PROBABILITY) / 2], axis=0)
+    row: dict[str, float | str] = {}
+    for k, name in enumerate(MEASURES):
+        value = np.median(measures[1:, k])
+        row |= {name: value, f"{name}_lower": lower[k], f"{name}_upper": upper[k]}
+    confidence = broken.confidence(found, shapes.closed)
+    flags = {
+        "ambiguous": confidence < SURE,
+        "poor": broken.excess(best, shapes) > broken.POOR_FIT,
+        "short": np.median(measures[1:, 0]) > MOST_LOST,
+    }
+    row |= {"confidence": confidence, "notes": "; ".join(NOTES[flag] for flag, raised in flags.items() if raised)}
+    return as_xy(every[0]), as_xy(every[1:]), restored, row
+
+
+def assemble(names: list[str], parts: list[tuple]) -> Completion:
+    outlines, draws, restored, rows = zip(*parts, strict=True)
+    table = pd.DataFrame(list(rows), index=pd.Index(names, name="specimen"))
+    return Completion(list(names), np.array(outlines), np.array(draws), np.array(restored), table)
