@@ -7,15 +7,15 @@ from typing import Any
 from bayes_contour.errors import InputError
 from bayes_contour.io.model_file import read_model
 
-_HOMES = {"pcm": "estimators.pcm", "npcm": "estimators.npcm", "gmcm": "estimators.gmcm"}
+_CLASSES = {"pcm": "PCM", "npcm": "NPCM", "gmcm": "GMCM", "shape_regression": "ShapeRegression"}
 
 
 def estimator_class(kind: str) -> Any:
-    return getattr(import_module(f"bayes_contour.{_HOMES[kind]}"), kind.upper())
+    return getattr(import_module("bayes_contour"), _CLASSES[kind])
 
 
 def load(path: str | PathLike[str]) -> Any:
-    """Return the fitted PCM, NPCM or GMCM that its `save` wrote. Nothing in the file is run as code.
+    """Return the fitted PCM, NPCM, GMCM or ShapeRegression that its `save` wrote. Nothing in the file is run as code.
 
     Raises
     ------
@@ -23,7 +23,7 @@ def load(path: str | PathLike[str]) -> Any:
         If the file is no model, is damaged, or comes from a newer version.
     """
     kind, settings, arrays = read_model(path)
-    if kind not in _HOMES:
+    if kind not in _CLASSES:
         raise InputError(f"{path}: it holds a model of the unknown kind {kind!r}, perhaps from a newer version.")
     estimator = estimator_class(kind)
     try:
