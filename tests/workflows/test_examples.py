@@ -1,4 +1,4 @@
-"""The examples of docs/command.md, run as written."""
+"""The manual's examples of the command, run as written."""
 
 import re
 from pathlib import Path
@@ -6,11 +6,11 @@ from pathlib import Path
 import pandas as pd
 from sklearn.metrics import adjusted_rand_score
 
-PAGE = Path(__file__).parents[2] / "docs" / "command.md"
+DOCS = Path(__file__).parents[2] / "docs"
 
 
-def run_example(title, command):
-    section = PAGE.read_text(encoding="utf-8").split(f"## Example: {title}\n")[1].split("\n## ")[0]
+def run_example(page, title, command):
+    section = (DOCS / page).read_text(encoding="utf-8").split(f"## {title}\n")[1].split("\n## ")[0]
     for language, code in re.findall(r"```(python|sh)\n(.*?)```", section, re.DOTALL):
         if language == "python":
             exec(code, {})
@@ -20,13 +20,13 @@ def run_example(title, command):
 
 
 def test_from_a_photograph_to_outlines(command):
-    run_example("from a photograph to outlines", command)
+    run_example("how-to/outlines-from-pictures.md", "The background is not plain", command)
     radii = pd.read_csv("coin_shapes/scores.csv").centroid_size
     assert len(radii) == 12 and radii.between(16, 34).all()
 
 
 def test_from_outlines_to_clusters(command):
-    run_example("from outlines to clusters", command)
+    run_example("reference/commands.md", "Example: from outlines to clusters", command)
     clusters = pd.read_csv("leaf_clusters/clusters.csv")
     assert clusters.cluster.nunique() == 3
     assert adjusted_rand_score(clusters.specimen.str.split("_").str[0], clusters.cluster) > 0.9
