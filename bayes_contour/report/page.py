@@ -19,12 +19,19 @@ MOST_TABLE_ROWS = 66
 _REFERENCES = {
     "Abril-Pla": "Abril-Pla, O. et al. (2023). PyMC: a modern, and comprehensive probabilistic programming "
     "framework in Python. PeerJ Computer Science 9, e1516.",
+    "Box": "Box, G. E. P. (1954). Some theorems on quadratic forms applied in the study of analysis of variance "
+    "problems, I. Annals of Mathematical Statistics 25, 290–302.",
     "Drake": "Drake, A. G. and Klingenberg, C. P. (2008). The pace of morphological change: historical "
     "transformation of skull shape in St Bernard dogs. Proceedings of the Royal Society B 275, 71–76.",
+    "Freedman": "Freedman, D. and Lane, D. (1983). A nonstochastic interpretation of reported significance "
+    "levels. Journal of Business and Economic Statistics 1, 292–298.",
     "Goodall": "Goodall, C. (1991). Procrustes methods in the statistical analysis of shape. Journal of the "
     "Royal Statistical Society B 53, 285–339.",
     "McNeill": "McNeill, G. and Vijayakumar, S. (2007). Linear and nonlinear generative probabilistic class "
     "models for shape contours. Proceedings of the 24th International Conference on Machine Learning.",
+    "Pagel": "Pagel, M. (1999). Inferring the historical patterns of biological evolution. Nature 401, 877–884.",
+    "Satterthwaite": "Satterthwaite, F. E. (1946). An approximate distribution of estimates of variance "
+    "components. Biometrics Bulletin 2, 110–114.",
     "Srivastava": "Srivastava, A., Klassen, E., Joshi, S. H. and Jermyn, I. H. (2011). Shape analysis of "
     "elastic curves in Euclidean spaces. IEEE Transactions on Pattern Analysis and Machine Intelligence "
     "33, 1415–1428.",
