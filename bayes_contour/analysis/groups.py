@@ -1,4 +1,4 @@
-"""Questions for a shape model: do groups differ, can they be told apart, and does shape follow size?"""
+"""Questions for a shape model: do groups differ, and does shape follow size?"""
 
 import warnings
 from collections.abc import Callable, Mapping, Sequence
@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
-from scipy import sparse, stats
-from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
-from sklearn.model_selection import StratifiedKFold, cross_val_predict
+from scipy import sparse
 
+from bayes_contour.analysis.confounds import warn_of_resolution
+from bayes_contour.contour.design.shapes import as_shapes
 from bayes_contour.errors import InputError, ResultWarning
 
 type Groups = Sequence[Any] | np.ndarray | pd.Series | Mapping[str, Any]
@@ -35,19 +35,6 @@ class GroupTest:
 
 
 @dataclass(frozen=True)
-class Classification:
-    """The result of `classify`."""
-
-    accuracy: float
-    interval: tuple[float, float]  # Wilson's 95%, approximate since the folds share training specimens
-    balanced_accuracy: float  # the mean of the groups' own accuracies
-    baseline: float  # the accuracy of always naming the largest group
-    n_folds: int
-    confusion: pd.DataFrame  # true groups down, predicted groups across
-    predicted: np.ndarray  # for each specimen; None for those left out
-
-
-@dataclass(frozen=True)
 class SizeTest:
     """The result of `shape_against_size`."""
 
@@ -60,12 +47,14 @@ class SizeTest:
     slope: np.ndarray  # the change of shape for one unit of log size
     regression_scores: np.ndarray  # each shape's position along the slope
     names: Sequence[str] | None  # of the specimens, if the shapes came from a model
+    used: np.ndarray  # for each specimen given, whether it is among these: a broken one is not
 
 
 def group_test(shapes: Any, groups: Groups, *, n_permutations: int = 9999, random_state: int | None = 0) -> GroupTest:
     """Test whether groups differ in mean shape, by permuting their labels (Goodall 1991; Anderson 2001).
 
-    Specimens must be independent. A small group that varies more than the large ones makes p too small.
+    Specimens must be independent; for nested or related ones use `ShapeRegression`. Broken specimens are left out
+    with a warning. A small group that varies more than the large ones makes p too small.
 
     Parameters
     ----------
@@ -73,15 +62,26 @@ def group_test(shapes: Any, groups: Groups, *, n_permutations: int = 9999, rando
         A fitted PCM or NPCM, whose corresponded points are tested, or an array with a specimen in each row.
     groups
         A label for each specimen, or a mapping from name to label. None, NaN and "" leave a specimen out.
+    n_permutations, random_state
+        The number of shuffles, and their seed.
+
+    Returns
+    -------
+    GroupTest
+        With `r_squared`, `adjusted_r_squared`, `statistic`, `p_value`, and each group's `counts` and `means`.
+        `pairs` compares each pair of up to 12 groups.
     """
-    values = _values(shapes, "points")
-    codes, levels = encode_groups(groups, len(values), _names(shapes))
-    values, codes = values[codes >= 0], codes[codes >= 0]
+    given = as_shapes(shapes)
+    codes, levels = encode_groups(groups, len(given), given.names)
+    used = given.without_broken(codes >= 0, "the group test")
+    present, codes = np.unique(codes[used], return_inverse=True)
+    values, levels = given.values[used], [levels[k] for k in present]
     if not 2 <= len(levels) < len(values):
         raise InputError(
             f"A group test needs two or more groups, one of them with several specimens, but these "
             f"{len(values)} labelled specimens are in {len(levels)}."
         )
+    warn_of_resolution(given[used], codes, levels)
     rng = np.random.default_rng(random_state)
     means = {level: values[codes == k].mean(axis=0) for k, level in enumerate(levels)}
     share, p_value = _between_groups(values, codes, n_permutations, rng)
@@ -95,53 +95,11 @@ def group_test(shapes: Any, groups: Groups, *, n_permutations: int = 9999, rando
         gap = means[levels[a]] - means[levels[b]]
         rows.append((levels[a], levels[b], np.sqrt(np.square(gap).sum(axis=-1).mean()), *test))
     pairs = pd.DataFrame(rows, columns=["first", "second", "distance", "r_squared", "p_value"])
-    ranked = pairs["p_value"].astype(float).sort_values()
-    pairs["p_holm"] = (ranked * np.arange(len(ranked), 0, -1)).cummax().clip(upper=1)
+    pairs["p_holm"] = holm(pairs["p_value"])
 
     statistic, adjusted = _f_and_adjusted(share, len(levels) - 1, len(values))
     counts = pd.Series(np.bincount(codes), index=levels, name="specimens")
     return GroupTest(statistic, p_value, share, adjusted, n_permutations, counts, means, pairs)
-
-
-def classify(scores: Any, groups: Groups, *, n_folds: int = 5, random_state: int | None = 0) -> Classification:
-    """Name each specimen's group from its scores, by linear discriminant analysis trained on the other folds.
-
-    `scores` is a fitted PCM or NPCM, or an array, and `groups` is as for `group_test`. Groups of fewer than
-    three are left out with a warning, and there are no more folds than the smallest group has specimens.
-    """
-    values = _values(scores, "scores")
-    values = values.reshape(len(values), -1)
-    codes, levels = encode_groups(groups, len(values), _names(scores))
-    counts = np.bincount(codes[codes >= 0], minlength=len(levels))
-    kept = np.flatnonzero(counts >= 3)
-    if len(kept) < 2 or n_folds < 2:
-        raise InputError("Classification needs two or more groups of at least three specimens, and two or more folds.")
-    if len(kept) < len(levels):
-        small = ", ".join(str(levels[k]) for k in np.flatnonzero(counts < 3))
-        message = f"Groups of fewer than three specimens are left out of the classification: {small}."
-        warnings.warn(message, ResultWarning, stacklevel=2)
-
-    used = np.isin(codes, kept)
-    values, truth = values[used], np.searchsorted(kept, codes[used])
-    if not any(np.ptp(values[truth == k], axis=0).any() for k in range(len(kept))):
-        raise InputError("The scores do not vary within any group, so no discriminant can be fitted.")
-    folds = StratifiedKFold(min(n_folds, counts[kept].min()), shuffle=True, random_state=random_state)
-    guess = cross_val_predict(LinearDiscriminantAnalysis(), values, truth, cv=folds)
-
-    names = [levels[k] for k in kept]
-    table = np.bincount(truth * len(kept) + guess, minlength=len(kept) ** 2).reshape(len(kept), -1)
-    predicted = np.full(len(codes), None, dtype=object)
-    predicted[used] = [names[k] for k in guess]
-    interval = stats.binomtest(int(table.trace()), len(truth)).proportion_ci(method="wilson")
-    return Classification(
-        accuracy=float(table.trace() / len(truth)),
-        interval=(float(interval.low), float(interval.high)),
-        balanced_accuracy=float((table.diagonal() / counts[kept]).mean()),
-        baseline=float(counts.max() / len(truth)),
-        n_folds=int(folds.n_splits),
-        confusion=pd.DataFrame(table, pd.Index(names, name="true"), pd.Index(names, name="predicted")),
-        predicted=predicted,
-    )
 
 
 def shape_against_size(
@@ -151,12 +109,14 @@ def shape_against_size(
 
     `shapes` is as for `group_test`. `sizes` defaults to a model's centroid sizes; all must be in one unit.
     """
-    values = _values(shapes, "points")
-    if sizes is None and _alignment(shapes) is None:
+    given = as_shapes(shapes)
+    if sizes is None and given.sizes is None:
         raise InputError("Give the sizes as well, since an array of shapes holds none.")
-    size = np.asarray(_alignment(shapes).centroid_size if sizes is None else sizes, dtype=float)
-    if size.shape != (len(values),) or not (np.isfinite(size) & (size > 0)).all():
-        raise InputError(f"Expected one positive size for each of the {len(values)} specimens.")
+    size = np.asarray(given.sizes if sizes is None else sizes, dtype=float)
+    if size.shape != (len(given),) or not (np.isfinite(size) & (size > 0)).all():
+        raise InputError(f"Expected one positive size for each of the {len(given)} specimens.")
+    used = given.without_broken(np.ones(len(given), bool), "the test against size")
+    values, size = given.values[used], size[used]
     if len(values) < 3 or np.log(size).std() < 1e-6:
         raise InputError("Shape against size needs three or more specimens that differ in size.")
     x = np.log(size) - np.log(size).mean()
@@ -174,7 +134,7 @@ def shape_against_size(
         along /= np.sqrt(values.shape[1])
     statistic, adjusted = _f_and_adjusted(share, 1, len(values))
     slope = slope.reshape(values.shape[1:])
-    return SizeTest(statistic, p_value, share, adjusted, n_permutations, size, slope, along, _names(shapes))
+    return SizeTest(statistic, p_value, share, adjusted, n_permutations, size, slope, along, given[used].names, used)
 
 
 def encode_groups(groups: Groups, count: int, names: Sequence[str] | None) -> tuple[np.ndarray, list[Any]]:
@@ -199,23 +159,10 @@ def encode_groups(groups: Groups, count: int, names: Sequence[str] | None) -> tu
     return codes, list(levels)
 
 
-def _alignment(source: Any) -> Any:
-    alignment = getattr(source, "alignment_", source)
-    return alignment if hasattr(alignment, "centroid_size") and hasattr(alignment, "points") else None
-
-
-def _names(source: Any) -> Sequence[str] | None:
-    return getattr(_alignment(source), "names", None)
-
-
-def _values(source: Any, attribute: str) -> np.ndarray:
-    try:
-        values = np.asarray(getattr(_alignment(source), attribute, source), dtype=float)
-    except (TypeError, ValueError):
-        values = np.array(np.nan)
-    if not values.ndim or not values.size or not np.isfinite(values).all():
-        raise InputError("Expected a fitted PCM or NPCM, or an array of finite numbers with a specimen in each row.")
-    return values[:, None] if values.ndim == 1 else values
+def holm(p_values: pd.Series) -> pd.Series:
+    """Holm's (1979) correction for the number of tests."""
+    ranked = p_values.astype(float).sort_values()
+    return (ranked * np.arange(len(ranked), 0, -1)).cummax().clip(upper=1)
 
 
 def _centred(values: np.ndarray) -> np.ndarray:

@@ -4,7 +4,8 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import FormatStrFormatter, LogLocator, MaxNLocator, NullLocator
 
-from bayes_contour.analysis.groups import Classification, Groups, GroupTest, SizeTest
+from bayes_contour.analysis.classification import Classification
+from bayes_contour.analysis.groups import Groups, GroupTest, SizeTest
 from bayes_contour.errors import InputError
 from bayes_contour.report.drawing import (
     INK,

@@ -3,7 +3,8 @@
 from dataclasses import dataclass
 from typing import Any
 
-from bayes_contour.analysis.groups import Classification, GroupTest, SizeTest
+from bayes_contour.analysis.classification import Classification
+from bayes_contour.analysis.groups import GroupTest, SizeTest
 from bayes_contour.report import analysis_figures
 from bayes_contour.report.page import Page
 from bayes_contour.report.words import classification_sentence, group_sentence, size_sentence

@@ -2,7 +2,8 @@
 
 from collections.abc import Sequence
 
-from bayes_contour.analysis.groups import Classification, GroupTest, SizeTest
+from bayes_contour.analysis.classification import Classification
+from bayes_contour.analysis.groups import GroupTest, SizeTest
 from bayes_contour.estimators.contour import ContourEstimator
 
 
@@ -25,7 +26,7 @@ def size_sentence(test: SizeTest) -> str:
 def classification_sentence(result: Classification) -> str:
     low, high = result.interval
     return (
-        f"In {result.n_folds}-fold cross-validation the scores name the group of {result.accuracy:.1%} of "
+        f"In {result.n_folds}-fold cross-validation shape names the group of {result.accuracy:.1%} of "
         f"specimens (about {low:.0%} to {high:.0%}); always naming the largest group would give "
         f"{result.baseline:.1%}."
     )

@@ -1,0 +1,107 @@
+"""Each group's probability for new specimens, and whether they are like any group, from labelled ones.
+
+Everything that is chosen is chosen from the labelled specimens given, by leaving out one unit at a time. A unit is
+a specimen, or a set of them that belong together.
+"""
+
+import numpy as np
+from scipy import optimize, special, stats
+from scipy.spatial.distance import cdist
+from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
+
+from bayes_contour.arrays import Flags, Floats, Indices
+from bayes_contour.contour.design.shapes import principal_coordinates
+
+SHARPNESS = (0.03, 0.5)  # of the Gaussian kernel, at the median squared distance: nearly linear, and curved
+RIDGES = 10.0 ** np.arange(-5.5, -0.9, 0.5)  # as shares of the features' whole variance
+MOST_CENTRES = 400  # the work is linear in the specimens beyond this
+FALSE_ALARMS = 0.01  # the share of a group's own specimens that are meant to be flagged as like no group
+
+
+def linear_probabilities(train: Floats, codes: Indices, new: Floats) -> Floats:
+    """Plain linear discriminant analysis. The codes run from 0 without gaps."""
+    return LinearDiscriminantAnalysis().fit(train, codes).predict_proba(new)
+
+
+def kernel_probabilities(train: Floats, codes: Indices, units: Indices, new: Floats) -> Floats:
+    """Kernel ridge regression of the groups' indicators, turned into probabilities by a softmax.
+
+    Each kernel and ridge gets the softmax that best predicts the units left out, and their probabilities are
+    averaged with weights that follow that likelihood.
+    """
+    centres = train[np.random.default_rng(0).permutation(len(train))[:MOST_CENTRES]]
+    among, near, near_new = (cdist(rows, centres, "sqeuclidean") for rows in (centres, train, new))
+    typical = np.median(among[among > 0]) if among.any() else 1.0
+    indicators = np.eye(codes.max() + 1)[codes]
+    shares = indicators.mean(axis=0)
+    order = np.argsort(units, kind="stable")
+    blocks = [b for b in np.split(order, np.flatnonzero(np.diff(units[order])) + 1) if 1 < len(b) < len(units)]
+    fits, found = [], []
+    for sharpness in SHARPNESS:
+        values, vectors = np.linalg.eigh(np.exp(-sharpness * among / typical))
+        kept = values > 1e-11 * values[-1]
+        features, new_features = (
+            np.exp(-sharpness * squares / typical) @ (vectors[:, kept] / np.sqrt(values[kept]))
+            for squares in (near, near_new)
+        )
+        features, new_features = features - features.mean(axis=0), new_features - features.mean(axis=0)
+        spreads, axes = np.linalg.eigh(features.T @ features)
+        features, new_features = features @ axes, new_features @ axes
+        for ridge in RIDGES:
+            weighted = features / (spreads.clip(0) + ridge * spreads.sum() + 1e-300)
+            slopes = weighted.T @ indicators
+            residuals = indicators - shares - features @ slopes
+            errors = residuals / (1 - 1 / len(train) - (weighted * features).sum(axis=1))[:, None]
+            for b in blocks:
+                errors[b] = np.linalg.solve(np.eye(len(b)) - 1 / len(train) - weighted[b] @ features[b].T, residuals[b])
+            gain, fit = _best_softmax(indicators - errors - shares, codes, shares)
+            fits.append(fit)
+            found.append(special.softmax(np.log(shares) + gain * (new_features @ slopes), axis=1))
+    return np.tensordot(special.softmax(np.array(fits) * (units.max() + 1) / len(units)), found, 1)
+
+
+def _best_softmax(outputs: Floats, codes: Indices, shares: Floats) -> tuple[float, float]:
+    """The gain that best turns held-out outputs into probabilities, and its log-likelihood.
+
+    The targets are Platt's (1999), a little short of certainty, so that a few well-parted specimens cannot give it.
+    """
+    counts = np.bincount(codes)[codes]
+    doubt = (1 / (counts + 2))[:, None]
+    own = np.eye(len(shares))[codes]
+    # The doubt goes to the nearest rival, as spread over far groups it would blur every probability.
+    rival = np.eye(len(shares))[np.where(own > 0, -np.inf, outputs).argmax(axis=1)]
+    targets = (1 - doubt) * own + doubt * rival
+
+    def loss(gain: float) -> float:
+        return -float(np.vdot(targets, special.log_softmax(np.log(shares) + gain * outputs, axis=1)))
+
+    best = optimize.minimize_scalar(loss, bounds=(0, 50), method="bounded", options={"xatol": 0.02})
+    return best.x, -best.fun
+
+
+def like_none(train: Floats, codes: Indices, units: Indices, new: Floats) -> Flags:
+    """Whether each new specimen is further from every group than held-out specimens are from their own."""
+    folds, own = units % 5, np.full(len(train), np.nan)
+    for fold in np.unique(folds):
+        test = (folds == fold) & np.isin(codes, codes[folds != fold])
+        if test.any():
+            distances = _log_distances(train[folds != fold], codes[folds != fold], train[test], codes.max() + 1)
+            own[test] = distances[np.arange(test.sum()), codes[test]]
+    if (known := np.isfinite(own)).sum() < 3:
+        return np.zeros(len(new), bool)
+    own, groups, count = own[known], codes[known], codes.max() + 1
+    # Groups differ in spread. Each is given three specimens of the average, since a small one tells little.
+    typical = (np.bincount(groups, own, count) + 3 * own.mean()) / (np.bincount(groups, minlength=count) + 3)
+    reach = (own - typical[groups]).std(ddof=1) * stats.t.isf(FALSE_ALARMS, len(own) - 1)
+    return (_log_distances(train, codes, new, count) > typical + reach).all(axis=1)
+
+
+def _log_distances(train: Floats, codes: Indices, new: Floats, count: int) -> Floats:
+    """Log squared Mahalanobis distances to each group's mean, with a floor under the smallest variances."""
+    means = np.eye(count)[codes].T @ train / np.bincount(codes, minlength=count).clip(1)[:, None]
+    coordinates, axes = principal_coordinates(train - means[codes])
+    variances = np.square(coordinates).sum(axis=0) / max(len(train) - len(np.unique(codes)), 1)
+    floor = max(0.03 * variances.sum(), 1e-30)  # lower, and a kink in one tracing counts as a new kind
+    shrink = axes.T * (1 - np.sqrt(floor / (variances + floor)))
+    new, means = (rows - rows @ shrink @ axes for rows in (new, means))
+    return np.log(cdist(new, means, "sqeuclidean") / floor + 1e-12)

@@ -1,0 +1,142 @@
+"""A study's posterior and predictive distributions. NUTS samples the variances, and the effects follow from them."""
+
+from collections.abc import Mapping, Sequence
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+import pymc as pm
+import xarray as xr
+from scipy import special
+
+from bayes_contour import progress
+from bayes_contour.arrays import Floats, Indices
+from bayes_contour.bayes import compiled, nuts, tree
+from bayes_contour.bayes import priors as user_priors
+from bayes_contour.bayes.regression import model as models
+from bayes_contour.contour.design.study import Study
+from bayes_contour.errors import InputError
+
+MAX_NUMBERS = 500_000_000  # in one array of draws
+ADVICE = (
+    "A level with only a few groups says little about its variance; give group_sd a prior, or make it a fixed term."
+)
+
+
+def sample_posterior(study: Study, priors: Mapping[str, Any], run: nuts.Run) -> xr.DataTree:
+    shape = run.chains, run.draws
+    _check_size(np.prod(shape) * (len(study.readout) * study.directions.mean.size + len(study.names)))
+    with run.shown():
+        values, log_prior, statistics = _sample_variances(study, priors, run)
+        sds = models.sds_of(values)
+        effects, log_likelihood = draw_effects(study, sds.reshape(-1, *sds.shape[2:]), run.rng)
+    effects = effects.reshape(*shape, *effects.shape[1:])
+    values |= {"variance_share": models.variance_shares(study, sds), "mean_outline": effects[:, :, 0]}
+    values |= {"effects": effects[:, :, 1:]} if study.effects else {}
+    groups = {"posterior": values, "log_prior": log_prior, "observed_data": {"shapes": study.scores}}
+    groups["log_likelihood"] = {"shapes": log_likelihood.reshape(*shape, -1)}
+    result = tree.assemble(groups, models.DIMS, models.coordinates(study), statistics)
+    nuts.warn_of_poor_sampling(result, [*models.shapes(study), "variance_share"], ADVICE)
+    return result
+
+
+def _sample_variances(
+    study: Study, priors: Mapping[str, Any], run: nuts.Run, train: Indices | None = None
+) -> tuple[dict[str, Floats], dict[str, Floats], xr.Dataset]:
+    model = models.for_sampling(study, priors, train)
+    start = {model.rvs_to_values[model[name]].name: np.zeros(shape) for name, shape in models.shapes(study).items()}
+    flat = compiled.Flattened(model, start)
+    vectors, statistics = nuts.sample(flat.log_density(), flat.start, run)
+    outputs = {name: model[name] for name in models.shapes(study)}
+    found = flat.evaluate(outputs | {f"log {name}": pm.logp(priors[name], model[name]) for name in priors}, vectors)
+    return {name: found[name] for name in outputs}, {name: found[f"log {name}"] for name in priors}, statistics
+
+
+def draw_effects(study: Study, sds: Floats, rng: np.random.Generator) -> tuple[Floats, Floats]:
+    """For each draw of the sds: the mean and the effects as outlines, and each specimen's log-likelihood."""
+    directions, count = study.directions, len(study.names)
+    effects = np.empty((len(sds), len(study.readout), *directions.mean.shape), np.float32)
+    log_likelihood, done = np.empty((len(sds), count)), 0
+    with progress.step("Drawing the effects", len(sds)) as advance:
+        for wide, parts in study.draw_parts(sds, rng):
+            batch, done = slice(done, done + len(wide)), done + len(wide)
+            scores = study.readout @ np.concatenate(parts[-2:], axis=1)
+            effects[batch] = directions.displacements(scores) + study.remainder
+            expected = _fitted(study, [part[..., : directions.leading] for part in parts])
+            sd = wide[:, -1:, : directions.leading]
+            squares = np.square((study.scores - expected) / sd).sum(axis=2)
+            log_likelihood[batch] = -0.5 * (squares + np.log(2 * np.pi * sd**2).sum(axis=2))
+            advance(len(wide))
+    return effects, log_likelihood
+
+
+def read_sds(study: Study, posterior: Any, draws: int | None = None) -> Floats:
+    """(draws, blocks + 1, leading): all of a posterior's, or some that are evenly spread."""
+    sds = models.sds_of(tree.read_draws(posterior, models.shapes(study)))
+    for dim in {"grouping", "specimen", "effect"} & {str(d) for node in posterior.subtree for d in node.dims}:
+        labels = next(node[dim] for node in posterior.subtree if dim in node.dims)
+        if list(labels.to_numpy()) != list(models.coordinates(study)[dim]):
+            raise InputError(f"The posterior's {dim} labels are not this study's, so it is another model's.")
+    sds = sds.reshape(-1, *sds.shape[2:])
+    return sds if draws is None else sds[np.linspace(0, len(sds) - 1, _checked(draws)).round().astype(int)]
+
+
+def sample_prior_predictive(study: Study, priors: Mapping[str, Any], draws: int, random_seed: Any) -> xr.DataTree:
+    rng, values = nuts.generator(random_seed), {}
+    _check_size(_checked(draws) * len(study.names) * study.directions.mean.size)
+    for name, shape in models.shapes(study).items():
+        values[name] = user_priors.draw(user_priors.resized(priors.get(name, pm.Normal.dist()), shape), draws, rng)
+    sds = models.sds_of(values)
+    sizes = [*(block.shape[1] for block in study.whole.loadings), len(study.names)]
+    *parts, noise = (rng.normal(size=(draws, size, sds.shape[2])) * sds[:, None, k] for k, size in enumerate(sizes))
+    values["variance_share"] = models.variance_shares(study, sds)
+    prior = {name: value[None] for name, value in values.items()}
+    return _predictive(study, {"prior": prior}, "prior_predictive", _fitted(study, parts) + noise)
+
+
+def sample_posterior_predictive(study: Study, posterior: Any, draws: int, random_seed: Any) -> xr.DataTree:
+    rng = nuts.generator(random_seed)
+    _check_size(_checked(draws) * len(study.names) * study.directions.mean.size)
+    scores = [
+        _fitted(study, parts) + study.noise(-1, wide, len(study.names), rng)
+        for wide, parts in study.draw_parts(read_sds(study, posterior, draws), rng)
+    ]
+    return _predictive(study, {}, "posterior_predictive", np.concatenate(scores))
+
+
+def held_out(study: Study, folds: Sequence[Indices], random_seed: Any) -> Floats:
+    """Each whole specimen's log-density under the posterior of the other folds."""
+    found = np.full(len(study.names), np.nan)
+    run = nuts.Run(100, 150, 1, 0.85, random_seed, False, 1)  # the effects are integrated out, so few draws serve
+    for test in folds:
+        train = np.setdiff1d(np.arange(len(found)), test)
+        sds = models.sds_of(_sample_variances(study, models.default_priors(study), run, train)[0])[0]
+        found[test] = special.logsumexp(study.predictive_log_density(sds, train, test), axis=0) - np.log(len(sds))
+    return found
+
+
+def _fitted(study: Study, parts: list[Floats]) -> Floats:
+    count = len(study.names)
+    return study.expected(parts, study.fixed[:count], [level.codes[:count] for level in study.levels])
+
+
+def _predictive(study: Study, groups: dict[str, Any], name: str, scores: Floats) -> xr.DataTree:
+    directions = study.directions
+
+    def both(scores: Floats) -> dict[str, Floats]:
+        outlines = (directions.mean + directions.displacements(scores)).astype(np.float32)
+        return {"shapes": scores[..., : directions.leading], "outlines": outlines}
+
+    groups = groups | {name: both(scores[None]), "observed_data": both(directions.scores)}
+    return tree.assemble(groups, models.DIMS, models.coordinates(study))
+
+
+def _checked(draws: Any) -> int:
+    if isinstance(draws, bool) or not isinstance(draws, Integral) or int(draws) < 1:
+        raise InputError(f"draws must be a whole number of at least 1, not {draws!r}.")
+    return int(draws)
+
+
+def _check_size(numbers: Any) -> None:
+    if numbers > MAX_NUMBERS:
+        raise InputError(f"The draws would hold {numbers:,} numbers, over the limit of {MAX_NUMBERS:,}. Ask for fewer.")

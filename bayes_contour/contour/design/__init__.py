@@ -1,0 +1,1 @@
+"""Linear mixed models of corresponded outlines, as functions on arrays."""

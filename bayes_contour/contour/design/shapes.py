@@ -1,0 +1,107 @@
+"""The shapes that an analysis is given, from a fitted model, an alignment or an array."""
+
+import warnings
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from math import prod
+from typing import Any
+
+import numpy as np
+
+from bayes_contour.arrays import Flags, Floats
+from bayes_contour.contour.record import Alignment
+from bayes_contour.errors import InputError, ResultWarning
+
+# A restored stretch varies less than a real one. At this share it shrinks a specimen's deviation by a few percent.
+MOST_RESTORED = 0.05
+
+
+@dataclass(frozen=True)
+class Shapes:
+    """N specimens. What an array cannot tell is None."""
+
+    values: Floats  # (N, points, 2), or (N, ...) for any other measurements
+    names: list[str] | None = None
+    sizes: Floats | None = None
+    seen: Flags | None = None  # (N, points): observed, and not restored
+    traced: Sequence[Floats] | None = None  # the outlines as they were given to the fit
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    def __getitem__(self, chosen: np.ndarray) -> "Shapes":
+        rows = np.arange(len(self))[chosen]
+        known = {name: value[rows] for name in ("sizes", "seen") if (value := getattr(self, name)) is not None}
+        names = None if self.names is None else [self.names[n] for n in rows]
+        traced = None if self.traced is None else [self.traced[n] for n in rows]
+        return replace(self, values=self.values[rows], names=names, traced=traced, **known)
+
+    @property
+    def flat(self) -> Floats:
+        return self.values.reshape(len(self), prod(self.values.shape[1:]))
+
+    @property
+    def labels(self) -> list[str]:
+        """The names, or else the positions from 0."""
+        return self.names or [str(n) for n in range(len(self))]
+
+    @property
+    def are_outlines(self) -> bool:
+        return self.values.ndim == 3 and self.values.shape[2] == 2
+
+    @property
+    def whole(self) -> Flags:
+        return np.ones(len(self), bool) if self.seen is None else self.seen.mean(axis=1) >= 1 - MOST_RESTORED
+
+    def without_broken(self, wanted: Flags, analysis: str) -> Flags:
+        """The `wanted` specimens that are whole, with a warning that names the others."""
+        if len(broken := np.flatnonzero(wanted & ~self.whole)):
+            names = listed([self.labels[n] for n in broken])
+            message = f"Broken specimens are left out of {analysis}, as part of each is the model's guess: {names}."
+            warnings.warn(message, ResultWarning, stacklevel=4)
+        return wanted & self.whole
+
+
+def as_shapes(source: Any) -> Shapes:
+    """The shapes of a fitted PCM or NPCM, of an alignment, or of an array with a specimen in each row."""
+    if isinstance(source, Shapes):
+        return source
+    if isinstance(alignment := getattr(source, "alignment_", source), Alignment):
+        traced = None if alignment is source else source.outlines_
+        return Shapes(
+            alignment.points, alignment.names, alignment.centroid_size, getattr(alignment, "seen", None), traced
+        )
+    try:
+        values = np.asarray(source, dtype=float)
+    except (TypeError, ValueError):
+        values = np.array(np.nan)
+    if not values.ndim or not values.size or not np.isfinite(values).all():
+        raise InputError("Expected a fitted PCM or NPCM, or an array of finite numbers with a specimen in each row.")
+    return Shapes(values[:, None] if values.ndim == 1 else values)
+
+
+def superimposed(outlines: Floats, target: Floats) -> Floats:
+    """(N, points, 2), each moved, turned and scaled to the centroid, bearing and size of the target."""
+    z, goal = outlines @ [1, 1j], target @ [1, 1j]
+    z = (z - z.mean(axis=1, keepdims=True)) * goal.std() / z.std(axis=1, keepdims=True)
+    z = z * np.exp(-1j * np.angle(z @ goal.conj()))[:, None] + goal.mean()
+    return np.stack([z.real, z.imag], axis=-1)
+
+
+def looks_closed(outline: Floats) -> bool:
+    """Whether the gap between an outline's ends is like its other steps."""
+    steps = np.linalg.norm(outline - np.roll(outline, 1, axis=0), axis=1)
+    return bool(steps[0] < 2 * steps[1:].max())
+
+
+def principal_coordinates(flat: Floats) -> tuple[Floats, Floats]:
+    """Centred rows as coordinates, (N, rank), on orthonormal axes, (rank, columns), the longest first."""
+    vectors, lengths, axes = np.linalg.svd(flat - flat.mean(axis=0), full_matrices=False)
+    kept = lengths > max(1e-9 * lengths[0], 1e-13 * np.linalg.norm(flat))
+    signs = np.sign(axes[np.arange(len(axes)), abs(axes).argmax(axis=1)])
+    return (vectors * lengths * signs)[:, kept], (axes * signs[:, None])[kept]
+
+
+def listed(names: Any, most: int = 10) -> str:
+    names = [str(name) for name in names]
+    return ", ".join(names[:most]) + (f" and {len(names) - most:,} more" if len(names) > most else "")
