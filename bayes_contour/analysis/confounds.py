@@ -17,6 +17,7 @@ from bayes_contour.io.outlines import Outlines
 # A polygon's error goes as the square of its step, so at this ratio one group has over twice the other's.
 UNEVEN_RATIO = 1.5
 LEAST_CORNERS = 8
+UNEVEN = "The groups differ in how finely they were traced"
 
 
 def corners(points: Floats) -> Indices:
@@ -37,14 +38,14 @@ def uneven_resolution(shapes: Shapes, codes: Indices, levels: Sequence[Any]) -> 
     if typical.max() < UNEVEN_RATIO * typical.min() or stats.kruskal(*groups.values()).pvalue > 0.05:
         return ""
     return (
-        f"The groups differ in how finely they were traced: {typical.idxmin()} has about {typical.min():,.0f} "
+        f"{UNEVEN}: {typical.idxmin()} has about {typical.min():,.0f} "
         f"points an outline, and {typical.idxmax()} has {typical.max():,.0f}. That resolution alone can set them apart."
     )
 
 
 def warn_of_resolution(shapes: Shapes, codes: Indices, levels: Sequence[Any]) -> None:
     if sentence := uneven_resolution(shapes, codes, levels):
-        message = f"{sentence} Check the result at a common resolution (in Python, with bc.common_resolution)."
+        message = f"{sentence} Go by the result at a common resolution, which in Python bc.common_resolution gives."
         warnings.warn(message, ResultWarning, stacklevel=3)
 
 

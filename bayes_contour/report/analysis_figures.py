@@ -1,11 +1,14 @@
 """Figures of the group test, the classification, and shape against size."""
 
+from collections.abc import Sequence
+
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import FormatStrFormatter, LogLocator, MaxNLocator, NullLocator
 
 from bayes_contour.analysis.classification import Classification
 from bayes_contour.analysis.groups import Groups, GroupTest, SizeTest
+from bayes_contour.contour.design.shapes import looks_closed
 from bayes_contour.errors import InputError
 from bayes_contour.report.drawing import (
     INK,
@@ -27,9 +30,7 @@ def group_means(result: GroupTest, ax: Axes | None = None, *, closed: bool | Non
     means = np.array(list(result.means.values()))
     if means.ndim != 3 or means.shape[2] != 2:
         raise InputError("Group means can be drawn only from a test of outlines, not of scores.")
-    if closed is None:
-        steps = np.linalg.norm(np.diff(ring(means[0], True), axis=0), axis=1)
-        closed = bool(steps[-1] < 2 * steps[:-1].max())
+    closed = looks_closed(means[0]) if closed is None else closed
     ax = shape_axes(ax, extent(means)[1] * [1.25, 1])
     for shape, colour in zip(ring(means, closed), colours(len(means)), strict=False):
         ax.plot(*shape.T, color=colour, linewidth=1.3)
@@ -64,6 +65,8 @@ def confusion(result: Classification, ax: Axes | None = None) -> Axes:
 def shape_against_size(result: SizeTest, ax: Axes | None = None, *, groups: Groups | None = None) -> Axes:
     """Regression scores against size. They slope upward even by chance, so the figure carries the p-value."""
     count = len(result.sizes)
+    if isinstance(groups, Sequence | np.ndarray) and len(groups) == len(result.used):
+        groups = np.array(groups, dtype=object)[result.used]
     tints, levels = group_colours(groups, count, result.names)
     ax = axes(ax, 3.4)
     size = np.clip(2500 / count, 2, 18)

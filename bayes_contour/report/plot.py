@@ -2,6 +2,7 @@
 
 from bayes_contour.report.analysis_figures import confusion, group_means, shape_against_size
 from bayes_contour.report.copula_figures import bic, density, pairs, segments
+from bayes_contour.report.design_figures import band, deformation_grids, effects, morphospace
 from bayes_contour.report.posterior_figures import (
     cluster_probabilities,
     correspondence_intervals,
@@ -12,17 +13,21 @@ from bayes_contour.report.posterior_figures import (
 from bayes_contour.report.shape_figures import correspondences, mean, modes, scores, specimens, trace, variance, warps
 
 __all__ = [
+    "band",
     "bic",
     "cluster_probabilities",
     "confusion",
     "correspondence_intervals",
     "correspondences",
+    "deformation_grids",
     "density",
+    "effects",
     "group_means",
     "mean",
     "mean_band",
     "mode_bands",
     "modes",
+    "morphospace",
     "pairs",
     "score_intervals",
     "scores",

@@ -1,7 +1,7 @@
 """The shapes that an analysis is given, from a fitted model, an alignment or an array."""
 
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from math import prod
 from typing import Any
@@ -11,6 +11,7 @@ import numpy as np
 from bayes_contour.arrays import Flags, Floats
 from bayes_contour.contour.record import Alignment
 from bayes_contour.errors import InputError, ResultWarning
+from bayes_contour.io.names import some
 
 # A restored stretch varies less than a real one. At this share it shrinks a specimen's deviation by a few percent.
 MOST_RESTORED = 0.05
@@ -102,6 +103,5 @@ def principal_coordinates(flat: Floats) -> tuple[Floats, Floats]:
     return (vectors * lengths * signs)[:, kept], (axes * signs[:, None])[kept]
 
 
-def listed(names: Any, most: int = 10) -> str:
-    names = [str(name) for name in names]
-    return ", ".join(names[:most]) + (f" and {len(names) - most:,} more" if len(names) > most else "")
+def listed(names: Iterable[object], most: int = 10) -> str:
+    return some([str(name) for name in names], most)

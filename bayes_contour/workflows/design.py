@@ -1,0 +1,113 @@
+"""The analysis of `--formula` and `--tree`."""
+
+import warnings
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from bayes_contour.analysis.regression import ShapeRegression, sheet
+from bayes_contour.analysis.regression.design import Design
+from bayes_contour.analysis.regression.formula import parse
+from bayes_contour.contour.design.shapes import Shapes, listed
+from bayes_contour.errors import InputError, ResultWarning
+from bayes_contour.io.tree import read_tree
+from bayes_contour.io.write import point_table, write_table
+from bayes_contour.report import design_report
+from bayes_contour.report.findings_report import Findings
+from bayes_contour.workflows.run import Run
+
+
+def formula_of(formula: str | None, group: str | None) -> str:
+    """With a tree and no formula, the design is the group, or a mean alone."""
+    return formula if formula is not None else "1" if group is None else quoted(group)
+
+
+def quoted(column: str) -> str:
+    return column if column.isidentifier() and column[0] != "_" else f"`{column}`"
+
+
+def check(names: list[str], table: pd.DataFrame | None, formula: str, tree: Path | None) -> None:
+    """Raise whatever is wrong with the design, before the outlines are fitted."""
+    stand_ins = Shapes(np.zeros((len(names), 1)), names, np.random.default_rng(0).uniform(1, 2, len(names)))
+    with warnings.catch_warnings(action="ignore", category=ResultWarning):  # the analysis itself gives them
+        rows, species = _complete_rows(stand_ins, table, formula, tree)
+        # Only a stand-in for the sizes is at hand, which a transform such as log(centroid_size - 5) might refuse.
+        try:
+            Design(parse(formula), sheet.match(stand_ins, rows)[1], None if tree is None else read_tree(tree), species)
+        except InputError as error:
+            if not (sheet.SIZE in str(error) and "finite" in str(error)):
+                raise
+
+
+def _complete_rows(
+    shapes: Shapes, table: pd.DataFrame | None, formula: str, tree: Path | None
+) -> tuple[pd.DataFrame, str | None]:
+    """The sheet's rows that have every column of the design, and the column of species."""
+    columns, rows = parse(formula).columns, sheet.match(shapes, table)[1]
+    if table is None and (needed := [column for column in columns if column not in rows]):
+        raise InputError(f"The formula's column {needed[0]!r} needs a sheet to be in. Give one with --labels.")
+    sheet.require(rows, columns)
+    with warnings.catch_warnings(action="ignore", category=ResultWarning):
+        species = None if tree is None else sheet.species_column(rows, read_tree(tree))
+    for column in dict.fromkeys([*columns, *filter(None, [species])]):
+        if (gaps := sheet.missing(rows[column])).all():
+            raise InputError(f"No specimen has all the values that the design needs: the column {column!r} is missing.")
+        if gaps.any():
+            message = f"The column {column!r} has a missing value for these specimens, which are left out of the design"
+            warnings.warn(f"{message}: {listed(rows.index[gaps], 50)}.", ResultWarning, stacklevel=2)
+        rows = rows[~gaps]
+    return rows.rename_axis(sheet.NAME), species
+
+
+def fit_design(
+    run: Run, shapes: Shapes, table: pd.DataFrame | None, formula: str, tree: Path | None
+) -> ShapeRegression:
+    rows = _complete_rows(shapes, table, formula, tree)[0]
+    study = ShapeRegression(formula, tree, random_state=run.options.seed, n_jobs=run.options.jobs)
+    return study.fit(shapes[np.isin(shapes.labels, rows.index)], rows)
+
+
+def report_design(run: Run, study: ShapeRegression, findings: Findings) -> None:
+    """Print and write a fitted design, with its posterior if the run samples."""
+    design, findings.study, findings.variance = study.record_.design, study, study.variance_
+    for name, variable in design.variables.items():
+        column = design.table.get(name) if variable.call is None and name not in design.factors else None
+        if column is not None and (column % 1 == 0).all() and 2 < column.nunique() <= 12:
+            run.tell(f"The column {name} was taken as a number. If its values are groups, write C({quoted(name)}).")
+    for sentence in design_report.sentences(study):
+        run.tell(sentence)
+    run.summary["design"] = {
+        "formula": study.formula,
+        "n_specimens": len(design.table),
+        "anova": study.anova_.to_dict("index"),
+        "variance": study.variance_.to_dict("index"),
+        "phylogenetic_signal": study.phylogenetic_signal_,
+    }
+    study.save(run.folder / "design.nc")
+    if run.options.sampling:
+        _sample(run, study, findings, *run.options.sampling)
+    tables = {"anova": study.anova_.reset_index(), "variance": findings.variance.reset_index()}
+    for name, table in (tables | {"contrasts": study.pairs_, "disparity": study.disparity_}).items():
+        if len(table):
+            write_table(run.folder / f"{name}.csv", table)
+    if shifts := study.effects_:
+        write_table(run.folder / "effects.csv", point_table(list(shifts), list(shifts.values()), "effect"))
+
+
+def _sample(run: Run, study: ShapeRegression, findings: Findings, draws: int, chains: int) -> None:
+    try:
+        posterior: Any = study.sample_posterior(draws, chains=chains, random_seed=run.options.seed)
+    except InputError as error:
+        run.warn(f"The design's posterior was not sampled. {error}")
+        return
+    low, high = np.quantile(posterior["posterior"]["variance_share"], [0.05, 0.95], axis=(0, 1))
+    findings.posterior, findings.variance = posterior, study.variance_.assign(lower=low, upper=high)
+    if study.effects_:
+        write_table(run.folder / "effect_bands.csv", study.bands(posterior))
+    # The effects are most of its size, and `bands` draws them again from the rest.
+    small = posterior.map_over_datasets(lambda group: group.drop_vars("effects", errors="ignore"))
+    small.attrs = posterior.attrs
+    small.to_netcdf(run.folder / "design_posterior.nc", engine="h5netcdf")
+    run.summary["design"]["posterior_warnings"] = posterior.attrs["warnings"].splitlines()
