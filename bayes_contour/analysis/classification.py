@@ -180,7 +180,7 @@ def classify(
         raise InputError("The scores do not vary within any group, so no discriminant can be fitted.")
     warn_of_resolution(shapes[used], truth, names)
     classifier = Classifier(shapes[used], truth, units, names)
-    n_folds = int(min(n_folds, counts[kept].min(), units.max() + 1))
+    n_folds = min(n_folds, int(counts[kept].min()), int(units.max()) + 1)
     folds = (StratifiedKFold if together is None else StratifiedGroupKFold)(
         n_folds, shuffle=True, random_state=random_state
     )

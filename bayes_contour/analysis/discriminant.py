@@ -85,11 +85,11 @@ def like_none(train: Floats, codes: Indices, units: Indices, new: Floats) -> Fla
     for fold in np.unique(folds):
         test = (folds == fold) & np.isin(codes, codes[folds != fold])
         if test.any():
-            distances = _log_distances(train[folds != fold], codes[folds != fold], train[test], codes.max() + 1)
+            distances = _log_distances(train[folds != fold], codes[folds != fold], train[test], int(codes.max()) + 1)
             own[test] = distances[np.arange(test.sum()), codes[test]]
     if (known := np.isfinite(own)).sum() < 3:
         return np.zeros(len(new), bool)
-    own, groups, count = own[known], codes[known], codes.max() + 1
+    own, groups, count = own[known], codes[known], int(codes.max()) + 1
     # Groups differ in spread. Each is given three specimens of the average, since a small one tells little.
     typical = (np.bincount(groups, own, count) + 3 * own.mean()) / (np.bincount(groups, minlength=count) + 3)
     reach = (own - typical[groups]).std(ddof=1) * stats.t.isf(FALSE_ALARMS, len(own) - 1)

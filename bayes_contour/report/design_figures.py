@@ -160,7 +160,7 @@ def morphospace(
     ax, tints = drawing.axes(ax, 4.4), drawing.colours(max(len(levels), 1))
     _draw_backdrop(ax, at, given.values.mean(axis=0), directions)
     size = np.clip(2000 / len(at), 2, 16)
-    ax.scatter(*at.T, s=size, c=tints[codes], alpha=0.8, linewidths=0, rasterized=len(at) > 2000, zorder=3)
+    ax.scatter(at[:, 0], at[:, 1], s=size, c=tints[codes], alpha=0.8, linewidths=0, rasterized=len(at) > 2000, zorder=3)
     for k in range(len(levels)):
         _draw_group(ax, at[codes == k], tints[k], ellipses)
     if design and design.tree is not None:
@@ -197,7 +197,7 @@ def _draw_group(ax: Axes, at: Floats, tint: Floats, ellipse: bool) -> None:
     if ellipse:
         variances, vectors = np.linalg.eigh(np.cov(at.T))
         sides, angle = 2 * np.sqrt(stats.chi2.ppf(0.9, 2) * variances), np.arctan2(*vectors[::-1, 0])
-        ax.add_patch(Ellipse(at.mean(axis=0), *sides, angle=np.degrees(angle), **style))
+        ax.add_patch(Ellipse(tuple(at.mean(axis=0)), *sides, angle=np.degrees(angle), **style))
     else:
         ax.fill(*at[ConvexHull(at).vertices].T, **style)
 
@@ -219,6 +219,6 @@ def _draw_tree(ax: Axes, tree: Tree, names: list[str], means: Floats) -> None:
     nodes, states = ancestral_states(tree, tree.tips(names), means)
     branches = np.stack([states[nodes[1:]], states[tree.parents[nodes[1:]]]], axis=1)
     ax.add_collection(LineCollection(list(branches), colors=INK, linewidths=0.8, zorder=4))
-    ax.scatter(*means.T, s=12, c=INK, linewidths=0, zorder=5)
+    ax.scatter(means[:, 0], means[:, 1], s=12, c=INK, linewidths=0, zorder=5)
     for name, mean in zip(names, means, strict=True) if len(names) <= 30 else ():
         ax.annotate(shorten(name, 16), mean, (3, 2), textcoords="offset points", fontsize=6.5, style="italic", zorder=6)

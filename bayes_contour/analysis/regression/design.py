@@ -53,7 +53,7 @@ class Design:
 
     def __init__(self, formula: Formula, table: pd.DataFrame, tree: Tree | None, species: str | None) -> None:
         self.formula, self.tree, self.species = formula, tree, species
-        self.table = sheet.tidy(table, list(dict.fromkeys(formula.columns + [species] * (species is not None))))
+        self.table = sheet.tidy(table, [*formula.columns, *filter(None, [species])])
         self.variables = {variable.name: variable for term in formula.fixed for variable in term}
         self.factors = {name: groups for name, v in self.variables.items() if (groups := self._groups(v))}
         self.groupings = {":".join(columns): columns for columns in formula.random}

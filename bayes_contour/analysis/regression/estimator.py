@@ -103,7 +103,7 @@ class ShapeRegression(RegressionWorkflow, BaseEstimator):
         formula, tree = parse(self.formula), None if self.tree is None else read_tree(self.tree)
         given, rows = sheet.match(as_shapes(shapes), table)
         species = None if tree is None else sheet.species_column(rows, tree)
-        rows = sheet.tidy(rows, list(dict.fromkeys(formula.columns + [species] * (species is not None))))
+        rows = sheet.tidy(rows, [*formula.columns, *filter(None, [species])])
         whole = given.without_broken(np.ones(len(given), bool), "the design's tables (a posterior does use them)")
         if whole.sum() < 3:
             raise InputError(f"A design needs three or more whole specimens, and this has {whole.sum()}.")

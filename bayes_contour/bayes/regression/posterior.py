@@ -52,7 +52,7 @@ def _sample_variances(
     return {name: found[name] for name in outputs}, {name: found[f"log {name}"] for name in priors}, statistics
 
 
-def draw_effects(study: Study, sds: Floats, rng: np.random.Generator) -> tuple[Floats, Floats]:
+def draw_effects(study: Study, sds: Floats, rng: np.random.Generator) -> tuple[np.ndarray, Floats]:
     """For each draw of the sds: the mean and the effects as outlines, and each specimen's log-likelihood."""
     directions, count = study.directions, len(study.names)
     effects = np.empty((len(sds), len(study.readout), *directions.mean.shape), np.float32)
@@ -123,7 +123,7 @@ def _fitted(study: Study, parts: list[Floats]) -> Floats:
 def _predictive(study: Study, groups: dict[str, Any], name: str, scores: Floats) -> xr.DataTree:
     directions = study.directions
 
-    def both(scores: Floats) -> dict[str, Floats]:
+    def both(scores: Floats) -> dict[str, np.ndarray]:
         outlines = (directions.mean + directions.displacements(scores)).astype(np.float32)
         return {"shapes": scores[..., : directions.leading], "outlines": outlines}
 

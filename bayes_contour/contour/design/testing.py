@@ -38,7 +38,7 @@ class ErrorTerms:
     def test(self, mean_square: float, df: float, mix: Floats) -> Test:
         """Test `df` whitened contrasts, each of which holds on average `mix` of every level's variance."""
         weights = self.inverse @ mix
-        error_df = max(1 / (mix @ weights), 1.0)
+        error_df = max(1 / float(mix @ weights), 1.0)
         apparent = (weights @ self.traces) ** 2 / (weights @ self.overlaps @ weights)
         corrected = ((error_df + 1) * apparent - 2) / max(error_df - apparent, 1e-9)
         dimensions = np.clip(corrected, 1, self.response.rows.shape[1]) if error_df > 1.5 else 1
