@@ -16,7 +16,7 @@ import bayes_contour as bc
 def build(data, tray, germinated):
     with pm.Model(coords=data.coords) as model:
         shape_sd = pm.HalfNormal("shape_sd", 2)  # how far shape moves the log-odds
-        trays = pm.HalfNormal("tray_sd", 1) * pm.Normal("tray_unit", shape=tray.max() + 1)
+        trays = pm.HalfNormal("tray_sd", 1) * pm.Normal("tray_unit", shape=len(set(tray)))
         log_odds = pm.Normal("intercept", 0, 1.5) + trays[tray] + data.predictor("slope", shape_sd)
         pm.Bernoulli("germinated", logit_p=log_odds, observed=germinated)
     return model

@@ -17,8 +17,9 @@ import bayes_contour as bc
 def build(data, node, plant):
     with pm.Model(coords=data.coords) as model:
         rate = pm.LogNormal("rate", np.log(0.5), 0.7)
-        grown = 1 - pm.math.exp(-rate * node)
-        grown = (grown - grown.mean()) / (grown.max() - grown.min())  # so that the rate and the change do not trade
+        # From 0 to 1, and then centred, so that the rate, the change and the mean do not stand in for one another.
+        grown = (1 - pm.math.exp(-rate * node)) / (1 - pm.math.exp(-rate * node.max()))
+        grown -= grown.mean()
         mean = pm.Normal("mean", 0, 1, dims="direction")
         change = pm.Normal("change", 0, 3, dims="direction")  # from the first leaf to the last
         plant_sd = pm.HalfNormal("plant_sd", 0.5, dims="direction")
