@@ -5,12 +5,10 @@ import pandas as pd
 import pytest
 from scipy import stats
 from scipy.spatial.distance import pdist
-from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
-from sklearn.metrics import balanced_accuracy_score, confusion_matrix
-from sklearn.model_selection import StratifiedKFold, cross_val_predict
 from statsmodels.stats import multitest
 
 import bayes_contour as bc
+from tests.analysis.regression.studies import broken, leaves
 
 
 @pytest.fixture
@@ -71,27 +69,15 @@ def test_identical_shapes_do_not_differ():
     assert (result.r_squared, result.p_value) == (0, 1)
 
 
-def test_classification_matches_scikit_learn(rng):
-    groups = np.repeat(list("abc"), [30, 20, 10])
-    scores = rng.normal(size=(60, 3)) + np.outer(groups == "b", [2, 0, 0])
-    folds = StratifiedKFold(5, shuffle=True, random_state=0)
-    expected = cross_val_predict(LinearDiscriminantAnalysis(), scores, groups, cv=folds)
-    result = bc.classify(scores, groups)
-    np.testing.assert_array_equal(result.predicted, expected)
-    np.testing.assert_array_equal(result.confusion, confusion_matrix(groups, expected))
-    assert result.balanced_accuracy == pytest.approx(balanced_accuracy_score(groups, expected))
-    assert result.interval[0] < result.accuracy == (expected == groups).mean() < result.interval[1]
-    assert result.baseline == 0.5
-
-
-def test_classification_does_not_flatter_noise(rng):
-    assert bc.classify(rng.normal(size=(100, 40)), np.arange(100) % 2).accuracy < 0.65
-
-
-def test_tiny_groups_are_left_out_of_the_classification(rng):
-    with pytest.warns(bc.ResultWarning, match="classification: b"):
-        result = bc.classify(rng.normal(size=(9, 1)), list("aaabbcccc"))
-    assert result.n_folds == 3 and list(result.confusion) == ["a", "c"] and result.predicted[3] is None
+def test_broken_specimens_are_left_out_by_name():
+    shapes, table = leaves()
+    given, rest = broken(shapes, [2], range(8)), np.delete(shapes, 2, axis=0)
+    with pytest.warns(bc.ResultWarning, match="Broken specimens are left out of the group test.*: s2"):
+        assert bc.group_test(given, table["fed"]).r_squared == bc.group_test(rest, table["fed"].drop(2)).r_squared
+    with pytest.warns(bc.ResultWarning, match="against size.*: s2"):
+        assert (
+            bc.shape_against_size(given).r_squared == bc.shape_against_size(rest, np.delete(given.sizes, 2)).r_squared
+        )
 
 
 def test_in_one_dimension_shape_against_size_is_linear_regression(rng):

@@ -69,9 +69,11 @@ def test_a_figure_draws_on_the_given_axes_alone(name, pcm, gmcm, posterior):
         "confusion": lambda: bc.classify(pcm, SIDES),
         "shape_against_size": lambda: bc.shape_against_size(pcm, n_permutations=9),
         "segments": lambda: np.array([[0, 1], [-1, 0]]),
+        "band": lambda: bc.distributions.ShapeData(pcm).band(np.eye(4)),
+        **dict.fromkeys(["effects", "deformation_grids"], lambda: bc.ShapeRegression("side").fit(pcm, {"side": SIDES})),
     } | dict.fromkeys(["pairs", "density", "bic", "cluster_probabilities"], lambda: gmcm)
     draw, style = getattr(bc.plot, name), mpl.rcParams.copy()
-    more = {"posterior": posterior} if "posterior" in inspect.signature(draw).parameters else {}
+    more = {"posterior": posterior} if "posterior" in inspect.signature(draw).parameters and name != "effects" else {}
     figure, (left, right) = plt.subplots(1, 2)
     assert draw(firsts.get(name, lambda: pcm)(), ax=right, **more) is right
     figure.canvas.draw()

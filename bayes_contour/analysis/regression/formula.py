@@ -76,6 +76,8 @@ def parse(formula: str) -> Formula:
             raise ParseError("The mean outline is always in the model, so leave out 0 and -1")
         terms = [term for term in model.common_terms if not isinstance(term, Intercept)]
         fixed = [tuple(map(_variable, term.components)) for term in terms]
+        if any(_variable(part).call for term in model.group_terms for part in term.factor.components):
+            raise ParseError("The groups of a random intercept are columns, such as (1|plant) or (1|site:plant)")
         random = [tuple(_variable(part).columns[0] for part in term.factor.components) for term in model.group_terms]
     except (ScanError, ParseError) as error:
         raise InputError(f"The formula {formula!r} cannot be used. {str(error).rstrip('.')}.") from None

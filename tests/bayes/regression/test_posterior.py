@@ -1,0 +1,124 @@
+"""The Bayesian workflow of ShapeRegression, and the building blocks."""
+
+import runpy
+from pathlib import Path
+
+import arviz as az
+import matplotlib.pyplot as plt
+import numpy as np
+import pandas as pd
+import pymc as pm
+import pytest
+from scipy import stats
+
+import bayes_contour as bc
+from tests.analysis.regression.studies import BULGE, CIRCLE, SHARED, TREE, leaves, same
+
+pytestmark = [pytest.mark.xdist_group("regression"), pytest.mark.filterwarnings("ignore:There are fewer than")]
+SHAPES, TABLE = leaves(plants=20)
+
+
+@pytest.fixture(scope="module")
+def study():
+    return bc.ShapeRegression("fed + node + (1|plant)", n_jobs=1).fit(SHAPES, TABLE)
+
+
+@pytest.fixture(scope="module")
+def posterior(study):
+    return study.sample_posterior(500, chains=2, tune=200)
+
+
+def test_the_bands_find_the_bulge_and_nothing_else(study, posterior):
+    bands = study.bands(posterior).set_index("effect")
+    fed, truth = bands.loc["fed[yes]"], (BULGE * CIRCLE).sum(axis=1)
+    assert fed["differs"].iloc[6] and ((fed["lower"] < truth) & (truth < fed["upper"])).all()
+    assert not bands.loc["node", "differs"].any()
+    ax = bc.plot.effects(study, posterior, term="fed")
+    assert len(set(map(tuple, ax.collections[1].get_colors()))) == 2
+    plt.close(ax.figure)
+    bare = posterior.map_over_datasets(lambda group: group.drop_vars("effects", errors="ignore"))
+    np.testing.assert_allclose(study.bands(bare)["upper"], bands["upper"], atol=0.01)
+
+
+def test_the_point_fit_lies_in_the_posterior_and_arviz_reads_it(study, posterior):
+    assert bc.compare_map(study, posterior)["z"].abs().max() < 1
+    assert az.summary(posterior, ["variance_share"])["r_hat"].astype(float).max() < 1.03
+    assert posterior["log_likelihood"]["shapes"].shape == (2, 500, len(SHAPES))
+    assert set(posterior["log_prior"].data_vars) == set(study.priors_)
+
+
+def test_a_new_plant_is_less_certain_than_a_known_one(study, posterior):
+    rows = pd.DataFrame({"fed": "yes", "node": 3, "plant": ["p1", "new"]})
+    draws = study.predict(rows, posterior, draws=600)
+    known, new = draws.var(axis=0).sum(axis=2).mean(axis=1)
+    assert new == pytest.approx(study.variance_["variance"]["plant"], rel=0.35) and known < new / 3
+    np.testing.assert_allclose(draws.mean(axis=0), study.predict(rows), atol=0.02)
+
+
+def test_predicted_specimens_vary_as_the_real_ones_do(study, posterior):
+    found = study.sample_posterior_predictive(posterior, draws=50)["posterior_predictive"]["outlines"]
+    assert found.var("specimen").sum(["point", "xy"]).mean() == pytest.approx(SHAPES.var(axis=0).sum(), rel=0.1)
+
+
+def test_priors_are_replaced_by_name(study):
+    tight = {name: pm.Uniform.dist(1e-4, 2e-4) for name in ("effect_sd", "group_sd", "group_sd_spread")}
+    prior = study.sample_prior_predictive(30, priors=tight | {"residual_sd": pm.Uniform.dist(0.299, 0.301)})
+    assert prior["prior_predictive"]["shapes"].std("specimen").mean() == pytest.approx(0.3, rel=0.03)
+    with pytest.raises(bc.InputError, match="no prior named 'plant_sd'"):
+        study.sample_posterior(priors={"plant_sd": pm.HalfNormal.dist(1)})
+
+
+def test_another_studys_posterior_is_refused(posterior):
+    with pytest.raises(bc.InputError, match="another model's"):
+        bc.ShapeRegression("observer + (1|plant)").fit(SHAPES, TABLE).bands(posterior)
+
+
+def test_held_out_specimens_prefer_the_right_level():
+    folds = [np.arange(k, len(SHAPES), 2) for k in range(2)]
+    right, wrong = (bc.ShapeRegression(f"fed + (1|{g})")._held_out(SHAPES, TABLE, folds) for g in ("plant", "observer"))
+    assert (right - wrong).mean() > 3 * stats.sem(right - wrong)
+
+
+@pytest.mark.parametrize(("formula", "tree"), [("fed + (1|plant)", TREE), ("fed", None)])
+def test_the_pymc_model_is_the_one_that_is_sampled(formula, tree):
+    from bayes_contour.bayes.regression.model import for_sampling
+
+    study, rng = bc.ShapeRegression(formula, tree, n_permutations=1).fit(SHAPES, TABLE), np.random.default_rng(0)
+    public, own = study.to_pymc(sampling=True), for_sampling(study.record_.study, study.priors_)
+    shapes = {
+        value.name: [len(public.coords[d]) for d in public.named_vars_to_dims[public.values_to_rvs[value].name]]
+        for value in public.value_vars
+    }
+    point = {name: rng.normal(size=shape) for name, shape in shapes.items()}
+    assert public.compile_logp(mode="FAST_COMPILE")(point) == pytest.approx(
+        own.compile_logp(mode="FAST_COMPILE")(point)
+    )
+
+
+def test_nested_shapes_is_a_dense_normal_in_density_and_in_draws():
+    scores, species = bc.distributions.ShapeData(SHAPES).scores[:, :2], TABLE["species"]
+    mu, levels = np.outer(TABLE["node"], [0.1, 0.2]), [(TABLE["plant"], [0.5, 0.8]), (species, 0.3, SHARED)]
+    with pm.Model() as model:
+        shapes = bc.distributions.NestedShapes("shapes", mu, 0.7, levels, observed=scores)
+    related = 0.09 * SHARED.loc[species, species].to_numpy() + 0.49 * np.eye(len(scores))
+    dense = [related + sd**2 * same(TABLE["plant"]) for sd in (0.5, 0.8)]
+    expected = sum(stats.multivariate_normal(mu[:, j], dense[j]).logpdf(scores[:, j]) for j in range(2))
+    assert model.compile_logp(mode="FAST_COMPILE")({}) == pytest.approx(expected)
+    draws = pm.draw(shapes, 2000, random_seed=0, mode="FAST_COMPILE")[..., 1]
+    np.testing.assert_allclose(np.cov(draws.T), dense[1], atol=0.2)
+
+
+def script(name):
+    return runpy.run_path(str(Path(__file__).parents[3] / "models" / f"{name}.py"))["main"](draws=300)
+
+
+def test_the_response_script_mixes_and_finds_the_rate():
+    summary, band = script("shape_response")
+    assert summary["r_hat"].max() < 1.06 and summary["mean"]["rate"] == pytest.approx(0.7, abs=0.15)
+    assert band["differs"].mean() > 0.5
+
+
+def test_the_predictor_script_mixes_and_finds_that_plump_seeds_germinate():
+    summary, band = script("shape_predictor")
+    assert summary["r_hat"].max() < 1.06
+    assert band["differs"].any() and band["shift"][band["differs"]].mean() > 0
