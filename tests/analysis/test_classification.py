@@ -92,7 +92,7 @@ def test_a_broken_specimen_is_named_by_what_it_has(rng):
             result = bc.classify(broken(shapes, range(110, 120), lost), groups)
         assert result.confusion.to_numpy().sum() == 110
         assert least <= result.unknowns["probability"].mean() <= most
-        assert (result.unknowns["share_seen"] == 1 - len(lost) / 24).all()
+        np.testing.assert_allclose(result.unknowns["share_seen"], 1 - len(lost) / 24)
 
 
 def test_uneven_tracing_is_warned_of_and_vanishes_at_a_common_resolution(rng):

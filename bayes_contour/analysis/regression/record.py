@@ -99,7 +99,8 @@ class RegressionRecord:
             raise InputError("A posterior needs outlines: a fitted PCM or NPCM, or an array of (specimens, points, 2).")
         design, directions, extra = self.design, Directions.of(self.shapes.values), len(self.broken)
         scale = np.sqrt(len(self.shapes))
-        weights, levels, codes = self.place(pd.concat([self.broken_rows.astype(object), rows.astype(object)]))
+        both = pd.concat([self.broken_rows.astype(object), rows.astype(object)]).infer_objects()
+        weights, levels, codes = self.place(both)
         axes = directions.axes.reshape(len(directions.axes), -1)
         axes = axes / np.linalg.norm(axes, axis=1, keepdims=True)
         estimates, variance = self.estimates, self.tables["variance"]

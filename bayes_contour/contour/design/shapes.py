@@ -70,7 +70,7 @@ def as_shapes(source: Any) -> Shapes:
     if isinstance(alignment := getattr(source, "alignment_", source), Alignment):
         traced = None if alignment is source else source.outlines_
         return Shapes(
-            alignment.points, alignment.names, alignment.centroid_size, getattr(alignment, "seen", None), traced
+            alignment.points, alignment.names, alignment.centroid_size, alignment.seen, traced
         )
     try:
         values = np.asarray(source, dtype=float)

@@ -53,7 +53,7 @@ def test_nor_is_a_saved_one(tmp_path, monkeypatch):
     fit("node").save("design.nc")
     arrays = xr.load_dataset("design.nc")
     arrays.assign_attrs(settings=json.dumps({"formula": "open('made', 'w')"})).to_netcdf("edited.nc")
-    with pytest.raises(bc.InputError, match="'open' is not allowed"):
+    with pytest.raises(bc.InputError, match="formula.*cannot be used"):
         bc.load("edited.nc")
     assert not (tmp_path / "made").exists()
 

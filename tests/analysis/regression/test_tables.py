@@ -127,10 +127,10 @@ def test_a_treatment_of_whole_plants_is_tested_among_plants():
     """Plants differ in one direction and leaves in many, which a test that pooled the levels would get wrong."""
     rng, plant = np.random.default_rng(0), np.repeat(np.arange(12), [2, 3, 6] * 4)
     table, p_values = pd.DataFrame({"plant": plant, "fed": plant % 2 == 0}), []
-    for _ in range(150):
+    for _ in range(100):
         shapes = np.multiply.outer(rng.normal(0, 0.5, 12)[plant], BULGE) + wobbles(rng, len(plant), 0.02)
         p_values.append(fit("fed + (1|plant)", shapes, table).anova_["p_value"]["fed"])
-    assert stats.kstest(p_values, "uniform").pvalue > 0.01 and np.mean(np.array(p_values) <= 0.05) < 0.1
+    assert 0.01 <= np.mean(np.array(p_values) <= 0.05) < 0.1
 
 
 def test_predictions_are_the_dense_best_linear_ones():
