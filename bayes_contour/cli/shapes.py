@@ -86,6 +86,10 @@ def fit(
         str | None, Option(metavar="TEXT", help="A design in the columns of --labels, such as 'species + (1|plant)'.")
     ] = None,
     tree: Annotated[Path | None, Option(metavar="FILE", help="The species' tree, in Newick or NEXUS.")] = None,
+    keep_together: Annotated[
+        str | None,
+        Option(metavar="COLUMN", help="A column of --labels, such as plant, whose specimens stay in one fold."),
+    ] = None,
     sample: Sample = False,
     draws: Draws = 1000,
     chains: Chains = 4,
@@ -107,7 +111,7 @@ def fit(
         kind=model.value,
         paper=paper,
         settings=settings,
-        known=Known(labels, landmarks, reflect, partial, group, formula, tree),
+        known=Known(labels, landmarks, reflect, partial, group, formula, tree, keep_together),
     )
 
 

@@ -19,6 +19,10 @@ MAX_TOTAL_POINTS = 50_000_000
 FEWEST_POINTS_TO_REFUSE_DISORDER = 20  # fewer may be landmarks, which need follow no outline
 
 
+class CheckedPoints(list[np.ndarray]):
+    """Arrays that `checked_points` has returned, and that need not be checked again."""
+
+
 class Outlines(Sequence[np.ndarray]):
     """A sequence of (points, 2) float arrays with y pointing up. Every input point is kept.
 
@@ -111,7 +115,7 @@ class Outlines(Sequence[np.ndarray]):
         faults, total = [], 0
         for name, array in zip(self.names, given, strict=True):
             try:
-                self._arrays.append(checked_points(array))
+                self._arrays.append(np.asarray(array) if isinstance(arrays, CheckedPoints) else checked_points(array))
             except InputError as error:
                 faults.append(f"specimen {name}: {error}")
             else:

@@ -99,10 +99,13 @@ def is_several_loops(points: np.ndarray) -> bool:
     z = points[:, 0] + 1j * points[:, 1]
     z -= z.mean()
     steps = np.abs(np.diff(z))
-    if steps.max() > 3 * steps.mean():
-        pieces = [piece for piece in np.split(z, np.flatnonzero(steps > 3 * steps.mean()) + 1) if _is_loop(piece)]
+    length = steps.sum()
+    if len(jumps := np.flatnonzero(steps > 3 * length / len(steps))):
+        pieces = [piece for piece in np.split(z, jumps + 1) if _is_loop(piece)]
         if len(pieces) > 1 and sum(map(len, pieces)) > 0.8 * len(z):
             return True
+    if length < 9 * np.sqrt(np.vdot(z, z).real / len(z)):  # too short to go round twice
+        return False
     # No outline goes twice round a point unless it is a spiral, each turn of which lies outside the last.
     turns, radii = np.abs(np.append(0, np.angle(z[1:] * z[:-1].conj()).cumsum())) / (2 * np.pi), np.abs(z)
     if turns[-1] < 1.75:

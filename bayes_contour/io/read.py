@@ -26,6 +26,7 @@ from bayes_contour.io.nts import read_nts
 from bayes_contour.io.outline_table import IS_3D, read_outline_table
 from bayes_contour.io.outlines import (
     FEWEST_POINTS_TO_REFUSE_DISORDER,
+    CheckedPoints,
     Outlines,
     check_count,
     checked_points,
@@ -154,7 +155,7 @@ def gather(specimens: Sequence[Specimen]) -> Outlines:
         for label, point in specimen.landmarks.items():
             row[place[label]] = point
     outlines = Outlines(
-        [specimen.points for specimen in specimens if specimen.points is not None],
+        CheckedPoints(specimen.points for specimen in specimens if specimen.points is not None),
         [specimen.name for specimen in specimens],
         flipped=[specimen.flipped for specimen in specimens],
         closed=closed.pop() if len(closed) == 1 else None,

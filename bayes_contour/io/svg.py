@@ -11,6 +11,7 @@ import numpy as np
 
 from bayes_contour.errors import InputError
 from bayes_contour.io.choices import chose
+from bayes_contour.io.outlines import MAX_POINTS
 from bayes_contour.io.paths import Part, size, split_record
 from bayes_contour.io.specimen import NoCoordinates, Specimen
 from bayes_contour.io.text import MAX_NESTING, decode, read_bytes, stem_of
@@ -82,6 +83,8 @@ def _checked_tree(path: Path) -> Element:
                 f"{path}: with its copies, it is over the limit of {MAX_NESTING} levels of nesting, "
                 f"{MAX_ELEMENTS:,} elements or {MAX_SVG_BYTES // 10**6} MB."
             )
+        if len(re.findall(r"[\d.]+", element.get("d") or element.get("points", ""))) > 2 * MAX_POINTS:
+            raise InputError(f"{path}: a path has more than the limit of {MAX_POINTS:,} points and handles.")
         links = [key for key in element.attrib if key.endswith("href") and _tag(element) == "use"]
         for key in links:
             if not element.attrib[key].startswith("#"):

@@ -2,11 +2,12 @@
 
 import csv
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 from io import StringIO
 from itertools import islice, pairwise
+from operator import methodcaller
 from pathlib import Path
 from statistics import median_high
 
@@ -21,7 +22,7 @@ from bayes_contour.io.workbook import parquet_cells, workbook_rows
 MAX_CELLS = 100_000_000
 MISSING = frozenset(["", "na", "n/a", "nan", "null", "none", "-", "--", "–", "—", "?", ".", "#n/a", "#div/0!"])
 _SUMMING = re.compile(r"(?i)(grand )?(totals?|sum|mean|average):?")
-_OUTLINE = re.compile(r"(?:\b[A-Z]{7,18}[ ZM]{0,4}\(|\[)[-+\d\s.,;eE()\[\]]{10,}[)\]]")
+_OUTLINE = re.compile(r"(?:\b[A-Z]{7,18}[ ZM]{0,4}\(|\[)[-+\d\s.,;eE()\[\]]{10,}")
 _GROUPED = {mark: re.compile(rf"[-+]?[1-9]\d{{0,2}}[{mark}]\d{{3}}") for mark in ".,"}  # 1,234 reads two ways
 
 
@@ -149,7 +150,7 @@ def _trimmed(path: Path, header: list[str], cells: np.ndarray, start: int, delim
 
 def _shortened(line: str) -> str:
     """With a number for each cell that holds a whole outline, whose punctuation says nothing of the table's."""
-    line = _OUTLINE.sub("0.5", line)
+    line = _OUTLINE.sub(lambda run: "0.5" + run[0][max(run[0].rfind(")"), run[0].rfind("]"), 0) + 1 :], line)
     return re.sub(r'"[^"]*"', lambda cell: cell[0] if len(cell[0]) < 200 else '"q"', line)
 
 
@@ -217,9 +218,12 @@ def _are_numbered_columns(row: list[str], numbers: list[str], below: list[list[s
 
 
 def _cells(lines: list[str], delimiter: str, named: int) -> np.ndarray:
-    bare = (re.sub(r'"[^"]*"', "q", line) if len(line) > 200 and '"' in line else line for line in lines)
-    widths = (len(line.split()) if delimiter == " " else line.count(delimiter) + 1 for line in bare)
-    width = max(named, max(widths, default=1), 1)
+    def most(lines: Iterable[str]) -> int:
+        counts = map(len, map(str.split, lines)) if delimiter == " " else map(methodcaller("count", delimiter), lines)
+        return max(named, max(counts, default=0) + (delimiter != " "), 1)
+
+    if (width := most(lines)) > 2 * named + 10:  # perhaps most of those delimiters are inside a quoted outline
+        width = most(re.sub(r'"[^"]*"', "q", line) for line in lines)
     if width * len(lines) > MAX_CELLS:
         raise ValueError(f"it has more than the limit of {MAX_CELLS:,} cells")
     frame = pd.read_csv(

@@ -7,6 +7,8 @@ import re
 import zipfile
 import zlib
 from collections.abc import Callable
+from functools import lru_cache
+from io import BytesIO
 from pathlib import Path, PureWindowsPath
 from typing import Any
 
@@ -37,6 +39,7 @@ def _unpacked(path: Path) -> Path:
     return Path(path.stem) if outer in _OPENERS or (outer == ".zip" and inner in _ZIPPED) else path
 
 
+@lru_cache(maxsize=16)  # it is asked for each specimen of a file
 def stem_of(path: Path) -> str:
     """The "leaves" of leaves.csv.gz."""
     return _unpacked(path).stem
@@ -62,11 +65,10 @@ def first_bytes(path: Path, count: int) -> bytes:
             return file.read(min(count, path.stat().st_size))
     try:
         with _OPENERS.get(suffix, _only_member)(path) as file:
-            parts: list[bytes] = []
-            while count > 0 and (part := file.read(min(count, 1 << 22))):
-                parts.append(part)
-                count -= len(part)
-            return b"".join(parts)
+            unpacked = BytesIO()
+            while part := file.read(min(count - unpacked.tell(), 1 << 22)):
+                unpacked.write(part)
+            return unpacked.getvalue()
     except UNPACKING_ERRORS as error:
         raise InputError(f"{path}: it cannot be unpacked, and may be damaged: {error}") from None
 

@@ -29,6 +29,7 @@ class Known:
     group: str | None = None
     formula: str | None = None
     tree: Path | None = None
+    together: str | None = None
 
     def __post_init__(self) -> None:
         for flag, (column, value) in self.conditions.items():
@@ -88,7 +89,7 @@ def add_known(run: Run, specimens: Sequence[Specimen], known: Known, skip_bad: b
 
 def _sheet(run: Run, specimens: Sequence[Specimen], known: Known) -> pd.DataFrame | None:
     names, classes = [one.name for one in specimens], [one.label for one in specimens]
-    columns = [*filter(None, [known.group]), *(column for column, _ in known.conditions.values())]
+    columns = [*filter(None, [known.group, known.together]), *(column for column, _ in known.conditions.values())]
     needed = [column for column in columns if not (any(classes) and column.casefold() == CLASS)]
     if needed and known.labels is None:
         raise InputError(f"The column '{needed[0]}' needs a sheet to be in. Give one with --labels.")

@@ -175,6 +175,8 @@ REFUSED = {
     "deep WKT": ("a.wkt", "GEOMETRYCOLLECTION(" * 50_000 + ")" * 50_000, "limit of 100"),
     "deep SVG": ("a.svg", drawing("<g>" * 5000 + "</g>" * 5000), "limit of 100"),
     "deep StereoMorph": ("a.txt", "<shapes type=list>\n" * 200, "limit of 100"),
+    "deep brackets": ("a.csv", "name,points\na," + "[" * 300_000, "table|coordinates"),
+    "a long path": ("a.svg", drawing(f'<path d="M{"1 2 " * 200_001}"/>'), "limit of 200,000"),
     "copies of copies": ("a.svg", drawing(COPIES), "limit"),
     "a copy of itself": ("a.svg", drawing('<g id="g"><use href="#g"/></g>'), "limit"),
     "nested entities": ("a.svg", drawing("&b;", '<!DOCTYPE s [<!ENTITY a "a"><!ENTITY b "&a;&a;">]>'), "entities"),
@@ -196,7 +198,7 @@ REFUSED = {
 
 @pytest.mark.parametrize(("name", "content", "cause"), REFUSED.values(), ids=REFUSED)
 def test_refusals_name_the_cause(read, name, content, cause):
-    with pytest.raises(InputError, match=f"(?s){name}.*{cause}"):
+    with pytest.raises(InputError, match=f"(?s){name}.*({cause})"):
         read(name, content)
 
 
