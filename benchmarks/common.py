@@ -2,17 +2,31 @@
 
 import os
 import resource
+import runpy
 import sys
 import time
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from multiprocessing import get_context
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any
 
 from threadpoolctl import threadpool_limits
 
 DATA = Path(os.environ.get("BAYES_CONTOUR_DATA", Path(__file__).parents[2] / "shared" / "data"))
+QUICK = "--quick" in sys.argv  # a tiny simulated input, to check that the script runs
+
+
+def tool(name: str) -> SimpleNamespace:
+    """One of the scorers that come with the public data."""
+    return SimpleNamespace(**runpy.run_path(str(DATA.parent / "tools" / f"{name}.py")))
+
+
+def parts_asked[T: Callable[..., Any]](simulated: Sequence[T], public: Sequence[T]) -> list[T]:
+    """Those named on the command line, or else all; with --quick, none that needs the public data or a peer."""
+    parts = [*simulated] if QUICK else [*simulated, *public]
+    return [part for part in parts if part.__name__ in sys.argv] or parts
 
 
 def timed[T](work: Callable[[], T]) -> tuple[T, float, float]:

@@ -29,6 +29,31 @@ def scrambled(outlines: Sequence[np.ndarray], seed: int, closed: bool = True) ->
     return moved, order
 
 
+def grains(n: int, taper: float, seed: int) -> list[np.ndarray]:
+    """Bumpy ellipses, all lying one way, whose first end is wider by `taper` on average, give or take 0.03."""
+    rng, angle = np.random.default_rng(seed), np.linspace(0, 2 * np.pi, 100, endpoint=False)
+    waves = np.arange(2, 7)[:, None]
+    radii = 1 + (rng.normal(0, 0.03, (n, 5, 1)) / waves * np.cos(waves * angle + rng.uniform(0, 7, (n, 5, 1)))).sum(1)
+    widths = 1 + rng.normal(taper, 0.03, (n, 1)) * np.cos(angle)
+    points = radii * (rng.normal(2, 0.16, (n, 1)) * np.cos(angle) + 1j * widths * np.sin(angle))
+    return list(_xy(points) + rng.normal(0, 0.002, (n, len(angle), 2)))
+
+
+def broken(outline: np.ndarray, first: int, lost: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """What is left without `lost` points from `first` on; the same closed by a zigzag of 12; and the lost points."""
+    points = np.roll(outline @ [1, 1j], -first)
+    gone, kept, steps = points[:lost], points[lost:], np.arange(1, 13)
+    edge = kept[-1] + (kept[0] - kept[-1]) * (steps / 13 + 0.04j * (steps % 3 - 0.3))
+    return _xy(kept), _xy(np.append(kept, edge)), _xy(gone)
+
+
+def turned(times: Sequence[np.ndarray]) -> np.ndarray:
+    """Of closed outlines traced from one feature, those matched over a tenth of the way round from most others."""
+    firsts = np.array([own[0] for own in times])
+    apart = abs((firsts - firsts[:, None] + 0.5) % 1 - 0.5) > 0.1
+    return apart[apart.sum(axis=1).argmin()]
+
+
 def distance_to_curve(points: np.ndarray, dense_curve: np.ndarray) -> np.ndarray:
     return KDTree(dense_curve).query(points)[0]
 

@@ -12,6 +12,8 @@ from matplotlib.transforms import IdentityTransform
 
 from bayes_contour.analysis.groups import Groups
 from bayes_contour.errors import InputError
+from bayes_contour.estimators.contour import ContourEstimator
+from bayes_contour.estimators.pcm import PCM
 from bayes_contour.report.drawing import (
     BLUE,
     GREY,
@@ -50,7 +52,7 @@ def mean(model: Any, ax: Axes | None = None) -> Axes:
 def modes(model: Any, ax: Axes | None = None, *, most: int = 5) -> Axes:
     """PCM's first modes from -2 to +2 standard deviations, or outlines across NPCM's latent space."""
     count = model.n_components_
-    if hasattr(model, "modes_"):
+    if model.record_.model.latent.linear:
         steps = range(-2, 3)
         latent = np.concatenate([np.outer(steps, row) for row in np.eye(count)[:most]])
         shares = model.explained_variance_ratio_
@@ -76,7 +78,7 @@ def modes(model: Any, ax: Axes | None = None, *, most: int = 5) -> Axes:
 @styled
 def variance(model: Any, ax: Axes | None = None) -> Axes:
     """The share of shape variance in each of a PCM's modes, and their running total."""
-    if not hasattr(model, "explained_variance_ratio_"):
+    if not isinstance(model, PCM):
         raise InputError("Only a fitted PCM divides its variance among modes.")
     shares = model.explained_variance_ratio_
     numbers = np.arange(1, len(shares) + 1)
@@ -217,7 +219,9 @@ def specimens(model: Any, ax: Axes | None = None, *, start: int = 0, count: int 
     flagged = is_flagged(alignment)
     for n, (given, fitted), shift, foot in zip(chosen, pairs, shifts, feet, strict=True):
         tint = RED if flagged[n] else BLUE
-        ax.plot(*(ring(given, model.closed_) + shift).T, color=GREY, linewidth=1.6, alpha=0.6)
+        ax.plot(
+            *(ring(given, model.closed_ and not alignment.partial[n]) + shift).T, color=GREY, linewidth=1.6, alpha=0.6
+        )
         ax.plot(
             *(ring(fitted, model.closed_) + shift).T,
             color=tint,
@@ -245,7 +249,7 @@ def in_unit_box(given: np.ndarray, fitted: np.ndarray) -> tuple[np.ndarray, np.n
 def trace(model: Any, ax: Axes | None = None) -> Axes:
     """The objective as a fit went on. For a GMCM, every start, with the one that was kept in blue."""
     ax = axes(ax, 2.7)
-    traces, best = (model.traces_, model.best_start_) if hasattr(model, "traces_") else ([model.trace_], 0)
+    traces, best = ([model.trace_], 0) if isinstance(model, ContourEstimator) else (model.traces_, model.best_start_)
     for n, values in enumerate(traces):
         style: dict[str, Any] = (
             {"color": BLUE, "linewidth": 1.6, "zorder": 3} if n == best else {"color": PALE, "linewidth": 0.9}

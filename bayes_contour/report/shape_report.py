@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from bayes_contour import __version__
-from bayes_contour.report import findings_report, shape_figures, sheet
+from bayes_contour.report import alignment_report, findings_report, shape_figures, sheet
 from bayes_contour.report.findings_report import Findings
 from bayes_contour.report.page import Page
 from bayes_contour.report.shape_figures import MOST_OUTLINES
@@ -24,7 +24,7 @@ def add_model(page: Page, model: Any, findings: Findings) -> None:
     caption = "Each specimen drawn at its scores."
     if total > MOST_OUTLINES:
         caption = "Each dot is a specimen, and a well-spread few are drawn at their scores."
-    if hasattr(model, "modes_"):
+    if model.record_.model.latent.linear:
         caption += " Every mode's scores are scaled to unit variance, whatever its share."
     page.figure("scores", shape_figures.scores(model, groups=findings.groups), caption)
     if model.n_components_ >= 3:
@@ -49,7 +49,7 @@ def add_model(page: Page, model: Any, findings: Findings) -> None:
 
 
 def _add_variation(page: Page, model: Any) -> None:
-    if not hasattr(model, "modes_"):
+    if not model.record_.model.latent.linear:
         caption = "Outlines that the model generates across the range of the scores, over the mean in grey."
         page.figure("modes", shape_figures.modes(model), caption)
         return
@@ -74,7 +74,7 @@ def add_methods(page: Page, model: Any, paper: bool, findings: Findings, samplin
 
 
 def _methods(model: Any, paper: bool, findings: Findings, sampling: tuple[int, int] | None) -> list[str]:
-    linear = hasattr(model, "modes_")
+    linear = model.record_.model.latent.linear
     name = "probabilistic contour model (PCM" if linear else "nonlinear probabilistic contour model (NPCM"
     sentences = [
         f"We analysed {len(model.outlines_):,} {'closed' if model.closed_ else 'open'} outlines with the "
@@ -94,6 +94,7 @@ def _methods(model: Any, paper: bool, findings: Findings, sampling: tuple[int, i
             "Gaussian prior. Residuals were correlated along the outline (estimated correlation "
             f"{model.noise_correlation_:.2f} at 1% of its length)."
         )
+    sentences += alignment_report.methods(model.record_)
     if model.mirror:
         sentences.append(f"Reflection was allowed, and {count(np.sum(model.alignment_.mirrored), 'outline')} used it.")
     if linear:

@@ -36,7 +36,7 @@ def cards(outlines: Outlines, alignment: Any, notes: Sequence[str], closed: bool
         pair = in_unit_box(outlines[n], alignment.fitted[n])
         given, fitted = (np.rint(p[spread(len(p), detail)] * [_SIDE, -_SIDE]).astype(int) for p in pair)
         half_height = int(max(np.abs(given[:, 1]).max(), np.abs(fitted[:, 1]).max()))
-        paths = _path(given, closed), _path(fitted, closed)
+        paths = _path(given, closed and not alignment.partial[n]), _path(fitted, closed)
         start = int(fitted[0, 0]), int(fitted[0, 1])
         note = "; ".join(part.partition(": ")[0] for part in notes[n].split("; "))
         made.append(Card(outlines.names[n], alignment.misfit[n], note, flagged[n], *paths, start, half_height))

@@ -1,5 +1,6 @@
-"""What a run says and writes about a shape model, and about each outline under it."""
+"""What a run writes and says about each outline under a shape model, a batch at a time."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -7,85 +8,116 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from bayes_contour.contour.record import Alignment
+from bayes_contour.io.outlines import Outlines
 from bayes_contour.io.specimen import Specimen
 from bayes_contour.io.write import correspondence_table, point_table, write_table, write_tps
+from bayes_contour.report import alignment_report
 from bayes_contour.report.words import count, some
 from bayes_contour.workflows.run import Run
 
-
-def describe_model(run: Run, model: Any, paper: bool) -> None:
-    kind, shape = type(model).__name__, "closed" if model.closed_ else "open"
-    other = "--open" if model.closed_ else "--closed"
-    run.tell(f"Treated them as {shape}" + (f" ({other} overrides this)." if model.closed == "auto" else "."))
-    shares = getattr(model, "explained_variance_ratio_", None)
-    settled = "converged after" if model.converged_ else "stopped, not converged, after"
-    run.tell(f"{kind}{' with the published settings' if paper else ''} {settled} {count(model.n_iter_, 'round')}.")
-    if shares is None:
-        run.tell(f"It has {count(model.n_components_, 'latent dimension')}.")
-    else:
-        first = ", ".join(f"{share:.1%}" for share in shares[:3]) + (", ..." if len(shares) > 3 else "")
-        each = f" ({first})" if len(shares) > 1 else ""
-        verb = "chose" if model.n_components == "auto" else "has"
-        run.tell(f"It {verb} {count(model.n_components_, 'mode')}, with {shares.sum():.1%} of the variance{each}.")
-    run.tell(
-        f"What is left over has a standard deviation of {model.noise_sd_:.2%} of an outline's size. That is "
-        "in-sample, so too low in a small study; --sample corrects it."
-    )
-    if shares is not None and shares.sum() < 0.5:
-        run.warn(
-            "The modes hold less than half of the variance, so the scores leave out most of what differs "
-            "between these outlines. More --components may help."
-        )
-    if mirrored := int(model.alignment_.mirrored.sum()):
-        run.tell(f"{count(mirrored, 'outline')} matched as mirror images; see the notes in scores.csv.")
-    run.summary |= {
-        "model": kind.lower(),
-        "paper": paper,
-        "settings": model.get_params(),
-        "n_specimens": len(model.outlines_),
-        "n_components": model.n_components_,
-        "closed": model.closed_,
-        "converged": model.converged_,
-        "n_iter": model.n_iter_,
-        "noise_sd": model.noise_sd_,
-        "noise_correlation": model.noise_correlation_,
-    }
-    if shares is not None:
-        run.summary["explained_variance_ratio"] = shares
+ROWS, RESTORED = 1000, 100  # specimens written, and restored, at once
+FLAGS = {
+    "outlier": "Outliers, which are unlike the rest",
+    "ambiguous": "May be turned, since another start point or direction fits nearly as well",
+    "maybe_mirrored": "May be mirror images of the rest (--reflect names them, and fit --mirror finds them)",
+    "unusual": "Lie or start another way than most, and were matched by their shape",
+}
 
 
-def write_alignment(folder: Path, specimens: Sequence[Specimen], alignment: Any) -> list[str]:
-    """Add these specimens to the tables of scores, correspondences and points, and return their notes."""
+class Results:
+    """Call `add` for each batch of outlines, and then `conclude`."""
+
+    def __init__(self, run: Run, model: Any) -> None:
+        self.run, self.model, self.total, self.marked = run, model, 0, 0
+        self.flagged: dict[str, list[str]] = defaultdict(list)
+        self.doubtful_restorations: list[str] = []
+        self.shown = alignment_report.Shown(model.mean_outline_, model.closed_)
+
+    def add(self, specimens: Sequence[Specimen], outlines: Outlines, alignment: Alignment) -> list[str]:
+        """Write these specimens' rows of every table, and return their notes."""
+        notes = _write_alignment(self.run.folder, specimens, alignment)
+        if alignment.landmarks.size:
+            _write_landmarks(self.run.folder, specimens, alignment, self.model.landmark_names_)
+        broken = np.flatnonzero(alignment.partial | alignment.chipped)
+        for first in range(0, len(broken), RESTORED):
+            chosen = broken[first : first + RESTORED]
+            self._restore([specimens[n] for n in chosen], outlines[chosen])
+        names = np.array(alignment.names, dtype=object)
+        for flag in *FLAGS, "partial", "chipped":
+            self.flagged[flag] += list(names[getattr(alignment, flag)])
+        self.total += len(names)
+        self.marked += int(np.isfinite(outlines.landmarks).any(axis=(1, 2)).sum())
+        if self.run.page:
+            self.shown.add(outlines, alignment)
+        return notes
+
+    def _restore(self, specimens: list[Specimen], outlines: Outlines) -> None:
+        done = self.model.complete(outlines, random_state=self.run.options.seed)
+        points = point_table(done.names, [one.to_file(xy) for one, xy in zip(specimens, done.outlines, strict=True)])
+        write_table(self.run.folder / "restored.csv", points.assign(restored=done.restored.ravel()))
+        write_table(self.run.folder / "restored_summary.csv", done.table.reset_index())
+        self.doubtful_restorations += list(done.table.index[done.table["notes"] != ""])
+        if self.run.page:
+            self.shown.add_restored(outlines, done)
+
+    def conclude(self) -> None:
+        run, flagged = self.run, self.flagged
+        if names := self.model.landmark_names_:
+            run.tell(
+                f"{count(self.marked, 'specimen')} had landmarks. landmarks.csv has {count(len(names), 'landmark')} "
+                f"on all {self.total:,}, with intervals for those that the model placed."
+            )
+        if flagged["partial"] or self.model.damaged:
+            found = [count(len(flagged["partial"]), "fragment")] * bool(flagged["partial"])
+            found += [f"damage on {count(len(flagged['chipped']), 'outline')}"] * bool(self.model.damaged)
+            restored = " They are restored in restored.csv." * bool(flagged["partial"] or flagged["chipped"])
+            run.tell(
+                f"Placed {' and found '.join(found)}.{restored}"
+                if flagged["partial"]
+                else f"Found {found[0]}.{restored}"
+            )
+        for flag, heading in FLAGS.items():
+            if flagged[flag]:
+                run.warn(f"{heading}: {some(flagged[flag], 8)}.")
+        if len(flagged["ambiguous"]) > self.total / 3:
+            run.warn(
+                "So many may be turned that these outlines seem to be symmetric, or to lack features in common. "
+                "Their correspondences, and the direction of each mode, are then partly arbitrary. One landmark on "
+                "each (--landmarks) settles that."
+            )
+        if self.doubtful_restorations:
+            run.warn(f"These restorations have a note in restored_summary.csv: {some(self.doubtful_restorations, 8)}.")
+        run.summary["flagged"] = dict(flagged)
+
+    def add_sections(self) -> None:
+        if self.run.page:
+            alignment_report.add_sections(self.run.page, self.shown)
+
+
+def _write_alignment(folder: Path, specimens: Sequence[Specimen], alignment: Alignment) -> list[str]:
     names = alignment.names
     notes = ["; ".join(filter(None, (flags, one.note))) for flags, one in zip(alignment.notes, specimens, strict=True)]
     scores = {f"z{k + 1}": column for k, column in enumerate(alignment.scores.T)}
     rest = {"centroid_size": alignment.centroid_size, "misfit": alignment.misfit, "notes": notes}
-    write_table(folder / "scores.csv", pd.DataFrame({"specimen": names, **scores, **rest}))
-    for start in range(0, len(names), 1000):
-        part = slice(start, start + 1000)
+    confidence = np.floor(1e4 * alignment.confidence + 1e-6) / 1e4  # never rounded up to certainty
+    write_table(folder / "scores.csv", pd.DataFrame({"specimen": names, **scores, **rest, "confidence": confidence}))
+    for start in range(0, len(names), ROWS):
+        part = slice(start, start + ROWS)
         write_table(folder / "correspondence.csv", correspondence_table(specimens[part], alignment.times[part]))
         write_table(folder / "points.csv", point_table(names[part], alignment.points[part].round(8)))
     write_tps(folder / "points.tps", names, alignment.points)
     return notes
 
 
-def flagged_names(alignment: Any) -> dict[str, list[str]]:
-    names = np.array(alignment.names, dtype=object)
-    return {flag: list(names[getattr(alignment, flag)]) for flag in ("outlier", "ambiguous", "maybe_mirrored")}
-
-
-def warn_of_flags(run: Run, flagged: dict[str, list[str]], total: int) -> None:
-    headings = {
-        "outlier": "Outliers, which the model fits poorly",
-        "ambiguous": "May be turned, since another start point or direction fits nearly as well",
-        "maybe_mirrored": "May be mirror images of the rest (fit --mirror lets them match)",
-    }
-    for flag, names in flagged.items():
-        if names:
-            run.warn(f"{headings[flag]}: {some(names, 8)}.")
-    if len(flagged["ambiguous"]) > total / 3:
-        run.warn(
-            "So many may be turned that these outlines seem to be symmetric, or to lack features in common. "
-            "Their correspondences, and the direction of each mode, are then partly arbitrary."
-        )
-    run.summary["flagged"] = flagged
+def _write_landmarks(folder: Path, specimens: Sequence[Specimen], alignment: Alignment, names: list[str]) -> None:
+    """In the coordinates of each specimen's file, so that the table can be corrected and given back."""
+    both = np.concatenate([alignment.landmarks[:, :, None], alignment.landmark_intervals], axis=2)
+    both = np.array([one.to_file(points) for one, points in zip(specimens, both, strict=True)]) + 0.0
+    table = pd.DataFrame(both.reshape(-1, 6), columns=["x", "y", "x_from", "y_from", "x_to", "y_to"])
+    table.insert(0, "specimen", np.repeat(np.array(alignment.names, dtype=object), len(names)))
+    table.insert(1, "landmark", names * len(specimens))
+    given = [name in one.landmarks for one in specimens for name in names]
+    write_table(folder / "landmarks.csv", table.assign(given=given)[table["x"].notna()])
+    # TPS has y upward and real units, as the outlines have, and -1 for a landmark that is missing.
+    write_tps(folder / "landmarks.tps", alignment.names, np.nan_to_num(alignment.landmarks, nan=-1.0))

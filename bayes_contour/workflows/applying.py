@@ -1,6 +1,5 @@
 """The `apply` command: new outlines or rows, a batch at a time, against a saved model."""
 
-from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from itertools import batched
 from pathlib import Path
@@ -14,7 +13,7 @@ from bayes_contour.io.specimen import Specimen
 from bayes_contour.report import pictures, sheet
 from bayes_contour.report.words import count, some
 from bayes_contour.workflows import clusters, questions
-from bayes_contour.workflows.alignments import flagged_names, warn_of_flags, write_alignment
+from bayes_contour.workflows.alignments import Results
 from bayes_contour.workflows.reading import Known, add_known, outline_files
 from bayes_contour.workflows.run import Options, Run, name_of, running
 from bayes_contour.workflows.sampling import describe_saved
@@ -48,22 +47,20 @@ def _apply_to_outlines(run: Run, model: Any, files: list[Path], reading: dict[st
         stream = collect(stream)
         add_known(run, stream, known, reading["skip_bad"])
     done, noted = 0, []
-    flagged: dict[str, list[str]] = defaultdict(list)
+    results = Results(run, model)
     worst: list[sheet.Card] = []
     traced = pictures.Traced()
     with run.busy("Fitting") as show:
         for specimens in batched(stream, BATCH):
             outlines = gather(specimens)
-            if outlines.closed not in (None, model.closed_):
+            if outlines.closed not in (None, model.closed_) and not outlines.partial.all():
                 run.warn(
                     f"The model is of {'closed' if model.closed_ else 'open'} outlines, and these are not. "
                     "They were treated as if they were."
                 )
             alignment = model.align(outlines)
-            notes = write_alignment(run.folder, specimens, alignment)
+            notes = results.add(specimens, outlines, alignment)
             questions.name_new(run, model, alignment)
-            for flag, names in flagged_names(alignment).items():
-                flagged[flag] += names
             noted += [specimen.name for specimen in specimens if specimen.note]
             if run.page:
                 worst += sheet.cards(outlines, alignment, notes, model.closed_)
@@ -74,9 +71,10 @@ def _apply_to_outlines(run: Run, model: Any, files: list[Path], reading: dict[st
 
     run.tell(f"Scored {count(done, 'outline')} from {name_of(files)}, as {'closed' if model.closed_ else 'open'}.")
     run.summary |= {"reading": reading, "n_specimens": done}
-    warn_of_flags(run, flagged, done)
+    results.conclude()
     if noted:
         run.warn(f"Reading left a note in scores.csv on: {some(noted, 8)}.")
+    results.add_sections()
     if run.page:
         run.page.section("Specimens")
         sheet.add_sheet(run.page, worst, done)

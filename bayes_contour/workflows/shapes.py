@@ -14,7 +14,8 @@ from bayes_contour.io.write import point_table, write_table
 from bayes_contour.report import pictures, shape_report
 from bayes_contour.report.words import count
 from bayes_contour.workflows import questions
-from bayes_contour.workflows.alignments import describe_model, flagged_names, warn_of_flags, write_alignment
+from bayes_contour.workflows.alignments import Results
+from bayes_contour.workflows.describing import describe_model
 from bayes_contour.workflows.reading import Known, add_known, outline_files
 from bayes_contour.workflows.run import Options, Run, name_of, running
 from bayes_contour.workflows.sampling import add_posterior
@@ -65,8 +66,10 @@ def _fit(
     with run.busy("Fitting"):
         model.fit(gather(specimens))
     describe_model(run, model, paper)
-    notes = write_alignment(run.folder, specimens, model.alignment_)
-    warn_of_flags(run, flagged_names(model.alignment_), len(specimens))
+    results = Results(run, model)
+    with run.busy("Writing"):
+        notes = results.add(specimens, model.outlines_, model.alignment_)
+    results.conclude()
 
     findings = shape_report.Findings(None, "")
     if known is not None:
@@ -77,6 +80,7 @@ def _fit(
     if run.page:
         with run.busy("Drawing"):
             shape_report.add_model(run.page, model, findings)
+            results.add_sections()
     add_posterior(run, model)
     if run.page:
         shape_report.add_specimens(run.page, model, notes)

@@ -71,16 +71,16 @@ def _first_look(views: list[tuple[Trace, float, float]], ring: bool, using: Plac
     return densities
 
 
-def _fit(trace: Trace, ring: bool, count: int, window: tuple[float, float], times: Floats, using: Placer) -> Placement:
-    """Fit the points within a window, from the times that it has at even steps."""
+def _fit(
+    trace: Trace, count: int, window: tuple[float, float], times: Floats, ring: bool, shapes: Shapes, template: Template
+) -> Placement:
+    """Fit those of `count` even points that lie within a window, from the times that it has at even steps."""
     arc = window[0] * ring + even(count, ring)
     places = (arc - window[0]) / window[1]
-    points, anchors = along(arc, trace.smooth_arc, trace.smooth, ring), _anchors(trace, ring, using.template)
+    points, anchors = along(arc, trace.smooth_arc, trace.smooth, ring), _anchors(trace, ring, template)
     kept, times = (places > -1e-9) & (places < 1 + 1e-9), np.interp(places, even(len(times), False), times)
-    fitted = fragments.first_guess(using.shapes, points, times, kept)
-    return Placement(
-        trace, ring, arc, points, anchors, fragments.improve(using.shapes, points, anchors, fitted, SLIDES), 0.0
-    )
+    fitted = fragments.improve(shapes, points, anchors, fragments.first_guess(shapes, points, times, kept), SLIDES)
+    return Placement(trace, ring, arc, points, anchors, fitted, 0.0)
 
 
 def _distinct(found: list[Placement], closed: bool) -> list[Placement]:
@@ -107,44 +107,50 @@ def place_fragment(trace: Trace, using: Placer) -> list[Placement]:
     found = []
     for place, view, density in best:
         if density > best[0][2] - FAR_BEHIND:
-            one = _fit(views[view][0], False, count, (0.0, 1.0), using.stretches.times[place], using)
+            one = _fit(
+                views[view][0], count, (0.0, 1.0), using.stretches.times[place], False, using.shapes, using.template
+            )
             found.append(
                 one._replace(log_odds=fragments.evidence(using.shapes, one.points, one.anchors, one.fitted)[0])
             )
     return _distinct(found, using.shapes.closed)
 
 
+def _with_damage(one: Placement, shapes: Shapes) -> Placement:
+    fitted, log_odds = damage.find_damage(shapes, one.points, one.anchors, one.fitted, one.ring)
+    return one._replace(fitted=fitted, log_odds=log_odds)
+
+
+def from_whole(whole: Placed, shapes: Shapes, template: Template) -> tuple[Placement, float]:
+    """Look for damage, starting from the outline as the search placed it whole. Also the log odds that there is any."""
+    ring, trace = shapes.closed, whole.trace
+    times = carry(trace.smooth_arc[0] + even(WHOLE_POINTS, False), trace.smooth_arc, whole.times, ring)
+    intact = _fit(trace, WHOLE_POINTS, (trace.smooth_arc[0], 1.0), times, ring, shapes, template)
+    found = _with_damage(intact, shapes)
+    return found, found.log_odds - fragments.evidence(shapes, intact.points, intact.anchors, intact.fitted)[0]
+
+
 def place_chipped(whole: Placed, using: Placer) -> list[Placement]:
-    """Start from the outline as the search placed it whole, and from its stretches that fit best as fragments."""
+    """Start from the outline as it is whole, and then from its stretches that fit best as fragments."""
     ring, shapes = using.shapes.closed, using.shapes
-    turning = damage.unexplained_turning(shapes, WHOLE_POINTS)
-
-    def settled(one: Placement) -> Placement:
-        fitted, log_odds = damage.find_damage(shapes, one.points, one.anchors, one.fitted, ring, turning)
-        return one._replace(fitted=fitted, log_odds=log_odds)
-
-    first = whole.trace.smooth_arc[0]
-    times = carry(first + even(WHOLE_POINTS, False), whole.trace.smooth_arc, whole.times, ring)
-    as_whole = settled(_fit(whole.trace, ring, WHOLE_POINTS, (first, 1.0), times, using))
-    if as_whole.fitted.kept.all() and excess(as_whole, shapes) < PLAINLY_WHOLE:
-        return [as_whole._replace(log_odds=0.0)]
-    starts = even(WINDOW_STARTS, ring)
+    first = from_whole(whole, shapes, using.template)[0]
+    if first.fitted.kept.all() and excess(first, shapes) < PLAINLY_WHOLE:
+        return [first._replace(log_odds=0.0)]
     views = [
         (one, start * (1 if ring else 1 - span), span)
         for one in _orientations(whole.trace, ring, using)
         for span in WINDOWS
-        for start in starts
+        for start in even(WINDOW_STARTS, ring)
     ]
-    densities = _first_look(views, ring, using)
-    found: list[Placement] = []
+    densities, found = _first_look(views, ring, using), list[Placement]()
     for view in np.argsort(-densities.max(axis=0))[: 3 * CHIPPED_CANDIDATES]:
-        trace, start, span = views[view]
-        one = _fit(trace, ring, WHOLE_POINTS, (start, span), using.stretches.times[densities[:, view].argmax()], using)
+        (trace, start, span), times = views[view], using.stretches.times[densities[:, view].argmax()]
+        one = _fit(trace, WHOLE_POINTS, (start, span), times, ring, shapes, using.template)
         if all(_apart(one, other, ring) > 0.02 for other in found):
             found.append(one)
         if len(found) == CHIPPED_CANDIDATES:
             break
-    return _distinct([as_whole, *map(settled, found)], ring)
+    return _distinct([first, *(_with_damage(one, shapes) for one in found)], ring)
 
 
 def excess(one: Placement, shapes: Shapes) -> float:

@@ -7,7 +7,7 @@ all the points fit the shapes. That curve is a random walk in direction, free to
 from typing import Any
 
 import numpy as np
-from scipy import special
+from scipy import ndimage, special
 
 from bayes_contour.arrays import Flags, Floats, Points
 from bayes_contour.contour.align import fragments
@@ -17,6 +17,7 @@ from bayes_contour.contour.align.stretches import at_times
 
 RUN_COST = 12.0  # minus the log prior odds of any one run: there are thousands, and most specimens have none
 MOST_RUNS, LEAST_KEPT, SHORTEST_RUN = 3, 0.35, 2
+MARGIN = 1  # points left out beyond each end of a run
 ROUGHNESS = np.array([1.5, 3.0, 6.0, 12.0])  # sds of a break's turning, over that which the shapes leave unexplained
 
 
@@ -36,7 +37,7 @@ def _by_chance(points: Points, ring: bool, unexplained: float) -> Floats:
     return -((turns / sds) ** 2) / 2 - np.log(sds * step * np.sqrt(2 * np.pi))
 
 
-def unexplained_turning(shapes: Shapes, count: int) -> float:
+def _unexplained_turning(shapes: Shapes, count: int) -> float:
     """The sd of a point's offset from the line of the two before, beyond what the others show, at unit size."""
     times = np.linspace(0, 1, count, endpoint=not shapes.closed)
     across = at_times(fragments.normals(shapes.mean, shapes.closed), times, shapes.closed)
@@ -92,14 +93,12 @@ def _spanning(fitted: Fitted, points: Points, ring: bool, closed: bool) -> Float
     return times
 
 
-def find_damage(
-    shapes: Shapes, points: Points, anchors: Anchors, fitted: Fitted, ring: bool, turning: float
-) -> tuple[Fitted, float]:
+def find_damage(shapes: Shapes, points: Points, anchors: Anchors, fitted: Fitted, ring: bool) -> tuple[Fitted, float]:
     """From a fit to some of the evenly spaced `points`, move, add and drop runs until they settle.
 
     Returns the fit, and the log-density of all the points with the prior odds of the runs.
     """
-    longest = int((1 - LEAST_KEPT) * len(points))
+    longest, turning = int((1 - LEAST_KEPT) * len(points)), _unexplained_turning(shapes, len(points))
     for _ in range(6):
         fitted = fitted._replace(times=_spanning(fitted, points, ring, shapes.closed))
         linear, kept = fragments.linearise(shapes, points, anchors, fitted), fitted.kept.copy()
@@ -114,4 +113,8 @@ def find_damage(
             break
     chance = _by_chance(points, ring, turning * abs(fitted.scale))
     breaks = [_run_density(chance[:, run].sum(axis=1)) + np.log(len(run) + 1) for run in runs_of(~fitted.kept, ring)]
-    return fitted, fragments.evidence(shapes, points, anchors, fitted)[0] + sum(breaks) - RUN_COST * len(breaks)
+    log_density = fragments.evidence(shapes, points, anchors, fitted)[0] + sum(breaks) - RUN_COST * len(breaks)
+    if breaks:  # the first point of a break is too near the margin to tell, yet would steer the restoration
+        kept = ndimage.minimum_filter1d(fitted.kept, 2 * MARGIN + 1, mode="wrap" if ring else "nearest")
+        fitted = fragments.improve(shapes, points, anchors, fitted._replace(kept=kept), (0, 0))
+    return fitted, log_density

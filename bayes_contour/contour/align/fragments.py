@@ -15,6 +15,8 @@ from bayes_contour.contour.align.shapes import Shapes, normals
 from bayes_contour.contour.align.stretches import at_times
 
 POSE_SD = 0.5  # of one step in position, log size and rotation: as good as flat
+LONGEST_STEP = 0.3  # in log size and rotation, as far as they are linear
+WIDENING = 1.4  # a linear fit is too sure of where corners lie; at this, held-out bands cover as they say
 REACH = 8  # nodes that a point may move along the curve in one step
 DEGREES = 10.0  # specimens differ in how unusual they are, so the Gaussian has a Student's t scale
 
@@ -107,6 +109,7 @@ def improve(shapes: Shapes, points: Points, anchors: Anchors, fitted: Fitted, sl
         linear = used(linearise(shapes, points, anchors, fitted, slide), fitted.kept)
         found = linear.design.T @ linalg.cho_solve((np.linalg.cholesky(linear.covariance), True), linear.values)
         growth, move = POSE_SD * found[-4:].view(complex)
+        growth, move = np.array([growth, move]) / max(1, abs(growth) / LONGEST_STEP)
         curve, scale = shapes.mean + shapes.basis @ found[:-4], fitted.scale * np.exp(growth)
         move = fitted.move + fitted.scale * move
         times = nearest_times(curve, (points - move) / scale, fitted.times, shapes.closed)
@@ -140,7 +143,9 @@ def draw_curves(
     noise = np.sqrt(linear.noise)[:, None] * rng.normal(size=(len(linear.noise), count))
     errors = prior - linear.design.T @ np.linalg.solve(linear.covariance, linear.design @ prior + noise)
     degrees = DEGREES + len(linear.values) - 4
-    errors *= np.sqrt(evidence(shapes, points, anchors, fitted)[1] * degrees / rng.chisquare(degrees, count))
+    errors *= WIDENING * np.sqrt(
+        max(evidence(shapes, points, anchors, fitted)[1], 1) * degrees / rng.chisquare(degrees, count)
+    )
     return fitted.move + fitted.scale * (
         fitted.curve + (np.hstack([shapes.basis, pose_basis(fitted.curve)]) @ errors).T
     )

@@ -7,7 +7,6 @@ import numpy as np
 from bayes_contour.arrays import Indices, Points
 from bayes_contour.contour.align import landmarks, ways
 from bayes_contour.contour.align.features import (
-    Match,
     Search,
     features,
     improve,

@@ -1,0 +1,97 @@
+"""What a run says of a shape model that it has fitted."""
+
+from typing import Any
+
+import numpy as np
+
+from bayes_contour.contour.align.habits import OPPOSITE
+from bayes_contour.contour.fit import hints
+from bayes_contour.report.words import count, some
+from bayes_contour.workflows.run import Run
+
+
+def describe_model(run: Run, model: Any, paper: bool) -> None:
+    kind, shape = type(model).__name__, "closed" if model.closed_ else "open"
+    other = "--open" if model.closed_ else "--closed"
+    run.tell(f"Treated them as {shape}" + (f" ({other} overrides this)." if model.closed == "auto" else "."))
+    _tell_what_was_used(run, model)
+    shares = model.explained_variance_ratio_ if model.record_.model.latent.linear else None
+    settled = "converged after" if model.converged_ else "stopped, not converged, after"
+    run.tell(f"{kind}{' with the published settings' if paper else ''} {settled} {count(model.n_iter_, 'round')}.")
+    if shares is None:
+        run.tell(f"It has {count(model.n_components_, 'latent dimension')}.")
+    else:
+        first = ", ".join(f"{share:.1%}" for share in shares[:3]) + (", ..." if len(shares) > 3 else "")
+        each = f" ({first})" if len(shares) > 1 else ""
+        verb = "chose" if model.n_components == "auto" else "has"
+        run.tell(f"It {verb} {count(model.n_components_, 'mode')}, with {shares.sum():.1%} of the variance{each}.")
+    run.tell(
+        f"What is left over has a standard deviation of {model.noise_sd_:.2%} of an outline's size. That is "
+        "in-sample, so too low in a small study; --sample corrects it."
+    )
+    if shares is not None and shares.sum() < 0.5:
+        run.warn(
+            "The modes hold less than half of the variance, so the scores leave out most of what differs "
+            "between these outlines. More --components may help."
+        )
+    if mirrored := int((model.alignment_.mirrored != model.outlines_.reflect).sum()):
+        run.tell(f"{count(mirrored, 'outline')} matched as mirror images; see the notes in scores.csv.")
+    _hint_at_breaks(run, model)
+    run.summary |= {
+        "model": kind.lower(),
+        "paper": paper,
+        "settings": model.get_params(),
+        "n_specimens": len(model.outlines_),
+        "n_components": model.n_components_,
+        "closed": model.closed_,
+        "oriented": model.oriented_,
+        "same_start": model.same_start_,
+        "converged": model.converged_,
+        "n_iter": model.n_iter_,
+        "noise_sd": model.noise_sd_,
+        "noise_correlation": model.noise_correlation_,
+    }
+    if shares is not None:
+        run.summary["explained_variance_ratio"] = shares
+
+
+def _tell_what_was_used(run: Run, model: Any) -> None:
+    habits, total = model.record_.template.habits, len(model.outlines_)
+    spreads = 2 / np.sqrt(np.maximum(habits.concentrations, 1e-9))
+    if model.oriented_:
+        opposite = habits.shares[OPPOSITE].sum()
+        run.tell(
+            f"About {habits.usual_share(0):.0%} lie within {np.degrees(spreads[0]):.0f}° of one orientation"
+            + (f", and {opposite:.0%} the other way round" if opposite > 0.05 else "")
+            + ", so that was used as evidence (--no-oriented ignores it)."
+        )
+    elif model.oriented == "auto":
+        run.tell("They share no orientation, so how they lie was ignored.")
+    if model.same_start_:
+        where = (
+            f"within {spreads[1] / (2 * np.pi):.0%} of the length from one place"
+            if model.closed_
+            else "at the same end"
+        )
+        run.tell(
+            f"About {habits.usual_share(1):.0%} start {where}, so that was used as evidence (--no-same-start ignores it)."
+        )
+    elif model.same_start == "auto":
+        run.tell("They share no first point, so where they start was ignored.")
+    if model.max_samples and total > model.max_samples:
+        run.tell(
+            f"The model was learnt from {model.max_samples:,} of them, drawn at random, and the rest aligned to it."
+        )
+
+
+def _hint_at_breaks(run: Run, model: Any) -> None:
+    if names := hints.seem_fragments(model.record_):
+        run.warn(
+            f"These have ends that do not meet, and may be fragments: {some(names, 8)}. They were closed with a "
+            "straight line. If they are broken, name them with --partial."
+        )
+    elif not model.damaged and (names := hints.seem_chipped(model.record_)):
+        run.warn(
+            f"Some outlines seem to be broken, since one stretch of each is unlike the rest: {some(names, 8)}. If "
+            "so, --damaged finds such stretches in all, and leaves them out; --partial names fragments."
+        )
