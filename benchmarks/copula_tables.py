@@ -1,6 +1,6 @@
 """The tables that the copula benchmarks fit. Not a benchmark itself."""
 
-import json
+import sys
 
 import numpy as np
 import pandas as pd
@@ -9,24 +9,29 @@ from scipy import stats
 from sklearn.datasets import load_iris, load_wine
 
 FOLDER = DATA / "copula"
+QUICK = "--quick" in sys.argv  # a tiny simulated input, to show that a script runs
 
 
 def labelled_tables():
     """Each table's name, with its rows and their known classes."""
-    ais, thyroid, skewed = (pd.read_csv(FOLDER / name / "data.csv") for name in ("ais", "thyroid", "skewed"))
+    if QUICK:
+        return {"skewed": skewed_peaks(120, *skewed_truth(), np.random.default_rng(0))}
+    names = "ais", "thyroid", "diabetes", "skewed"
+    ais, thyroid, diabetes, skewed = (pd.read_csv(FOLDER / name / "data.csv") for name in names)
     return {
         "iris": load_iris(return_X_y=True),
         "wine": load_wine(return_X_y=True),
         "ais": (ais[["LBM", "Wt", "BMI", "WCC", "Bfat"]].to_numpy(), ais["sex"].to_numpy()),
         "thyroid": (thyroid.drop(columns="Diagnosis").to_numpy(), thyroid["Diagnosis"].to_numpy()),
+        "diabetes": (diabetes.drop(columns="class").to_numpy(float), diabetes["class"].to_numpy()),
         "skewed": (skewed[["x1", "x2"]].to_numpy(), skewed["label"].to_numpy()),
     }
 
 
 def skewed_truth():
     """The weights, means and covariances behind `skewed`."""
-    truth = json.loads((FOLDER / "skewed" / "truth.json").read_text())
-    return [np.array(truth[name], dtype=float) for name in ("weights", "means", "covs")]
+    covariances = [[[1, 0.6], [0.6, 1]], [[1, -0.7], [-0.7, 1.5]], [[0.8, 0.2], [0.2, 0.5]]]
+    return np.array([0.45, 0.35, 0.2]), np.array([[0, 0], [3.5, 1], [1, 4]]), np.array(covariances)
 
 
 def gaussian_peaks(n, weights, means, covariances, rng):

@@ -11,7 +11,6 @@ import arviz as az
 import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
-from scipy import stats
 
 import bayes_contour as bc
 
@@ -37,19 +36,18 @@ def mixture(shift, spread, correlation):
 
 def simulate(n, seed):
     latent = mixture(TRUTH["shift"], TRUTH["spread"], TRUTH["correlation"])
-    copula = bc.distributions.GaussianMixtureCopula.dist(TRUTH["weights"], *latent, size=n)
-    u = pm.draw(copula, random_seed=seed)
-    first = stats.lognorm.ppf(u[:, 0], TRUTH["log_sd"], scale=np.exp(TRUTH["log_median"]))
-    return np.column_stack([first, stats.weibull_min.ppf(u[:, 1], TRUTH["shape"], scale=TRUTH["scale"])])
+    marginals = [
+        pm.LogNormal.dist(TRUTH["log_median"], TRUTH["log_sd"]),
+        pm.Weibull.dist(TRUTH["shape"], TRUTH["scale"]),
+    ]
+    return pm.draw(bc.distributions.JointCopula.dist(TRUTH["weights"], *latent, marginals, size=n), random_seed=seed)
 
 
 def build(rows):
     with pm.Model(coords={"component": [0, 1], "column": ["first", "second"]}) as model:
         log_median, log_sd = pm.Normal("log_median", 0, 3), pm.LogNormal("log_sd", 0, 1)
         shape, scale = pm.LogNormal("shape", 0, 1), pm.LogNormal("scale", 0, 2)
-        first = pm.LogNormal("first", log_median, log_sd, observed=rows[:, 0])
-        second = pm.Weibull("second", shape, scale, observed=rows[:, 1])
-        u = pt.exp(pt.stack([pm.logcdf(first, rows[:, 0]), pm.logcdf(second, rows[:, 1])], axis=1))
+        marginals = [pm.LogNormal.dist(log_median, log_sd), pm.Weibull.dist(shape, scale)]
 
         weights = pm.Dirichlet("weights", [2.0, 2.0], dims="component")
         # The second cluster lies higher in the first column, so the two cannot swap names.
@@ -57,8 +55,7 @@ def build(rows):
         pm.Deterministic("shift", shift, dims="column")
         spread = pm.LogNormal("spread", 0, 0.3, dims="column")
         correlation = pm.Uniform("correlation", -1, 1, dims="component")
-        copula = bc.distributions.GaussianMixtureCopula.dist(weights, *mixture(shift, spread, correlation))
-        pm.Potential("copula", pm.logp(copula, u))
+        bc.distributions.JointCopula("rows", weights, *mixture(shift, spread, correlation), marginals, observed=rows)
     return model
 
 

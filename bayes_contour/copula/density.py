@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from bayes_contour.compiling import kernel
 from bayes_contour.copula.mixture import Mixture, mixture_logpdf, mixture_pullback
-from bayes_contour.copula.quantile import quantiles, quantiles_pullback
+from bayes_contour.copula.quantile import EXACT, quantiles, quantiles_pullback
 from bayes_contour.errors import InputError
 
 
@@ -16,12 +16,14 @@ class Points(NamedTuple):
     """Points of the unit cube, sorted once for many evaluations, and the rows that they stand for.
 
     Row r occurs counts[r] times, and its density is the mean over points starts[r] to starts[r + 1].
+    A missing coordinate is NaN, and sorts last.
     """
 
     levels: np.ndarray  # (columns, points), each column's coordinates in rising order
     places: np.ndarray  # (columns, points), where each point's coordinate is in `levels`
     starts: np.ndarray
     counts: np.ndarray
+    tolerance: float = EXACT  # of the quantiles
 
     @classmethod
     def of(cls, u: np.ndarray, sizes: np.ndarray | None = None, counts: np.ndarray | None = None) -> "Points":
@@ -41,6 +43,14 @@ def margin_of(j: int, weights: np.ndarray, means: np.ndarray, covariances: np.nd
     for k in range(len(weights)):
         margin[0, k], margin[1, k], margin[2, k] = weights[k], means[k, j], math.sqrt(covariances[k, j, j])
     return margin
+
+
+@kernel
+def _known(levels: np.ndarray) -> np.ndarray:
+    stop = len(levels)
+    while stop and math.isnan(levels[stop - 1]):
+        stop -= 1
+    return levels[:stop]
 
 
 @kernel
@@ -79,14 +89,22 @@ def pool(logpdf: np.ndarray, starts: np.ndarray, counts: np.ndarray) -> tuple[np
 
 @kernel
 def copula_forward(
-    levels: np.ndarray, index: np.ndarray, weights: np.ndarray, means: np.ndarray, covariances: np.ndarray
+    levels: np.ndarray,
+    index: np.ndarray,
+    weights: np.ndarray,
+    means: np.ndarray,
+    covariances: np.ndarray,
+    tolerance: float,
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
     """log c(u) at each point, then z, the components' shares, and two records for `copula_pullback`."""
     d, n = levels.shape
     z, log_margins = np.empty((d, n)), np.zeros(n)
     solved, runs = np.empty((d, n, 2)), np.empty((d, n), np.int64)
     for j in range(d):
-        quantiles(levels[j], margin_of(j, weights, means, covariances), solved[j], runs[j])
+        known = _known(levels[j])
+        quantiles(known, margin_of(j, weights, means, covariances), solved[j], runs[j], tolerance)
+        for i in range(len(known), n):
+            solved[j, i, 0], solved[j, i, 1] = math.nan, 0.0
         _gather(solved[j], index[j], z[j], log_margins)
     logpdf, shares = mixture_logpdf(z, weights, means, covariances)
     for i in range(n):
@@ -111,7 +129,7 @@ def copula_pullback(
     for j in range(len(levels)):
         margin = margin_of(j, weights, means, covariances)
         _scatter(d_z[j], mass, index[j], cotangents)
-        d_margin = quantiles_pullback(levels[j], margin, solved[j], runs[j], cotangents)
+        d_margin = quantiles_pullback(_known(levels[j]), margin, solved[j], runs[j], cotangents)
         for k in range(len(weights)):
             d_weights[k] += d_margin[0, k]
             d_means[k, j] += d_margin[1, k]
@@ -130,14 +148,14 @@ class Evaluation(NamedTuple):
 
 def evaluate(points: Points, mixture: Mixture) -> Evaluation:
     """Each row's log-density, with the latent points behind it."""
-    logpdf, z, shares, _, _ = copula_forward(points.levels, points.places, *mixture)
+    logpdf, z, shares, _, _ = copula_forward(points.levels, points.places, *mixture, points.tolerance)
     pooled, mass = pool(logpdf, points.starts, points.counts)
     return Evaluation(pooled, z, shares, mass)
 
 
 def value_and_gradient(points: Points, mixture: Mixture) -> tuple[float, Mixture]:
     """The log-likelihood of all rows, and its gradient."""
-    forward = copula_forward(points.levels, points.places, *mixture)
+    forward = copula_forward(points.levels, points.places, *mixture, points.tolerance)
     pooled, mass = pool(forward[0], points.starts, points.counts)
     gradient = copula_pullback(points.levels, points.places, *mixture, forward, mass)[1:]
     return float(pooled @ points.counts), Mixture(*gradient)

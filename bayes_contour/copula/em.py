@@ -4,8 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from bayes_contour.copula.covariance import constrained
 from bayes_contour.copula.density import Points, evaluate
 from bayes_contour.copula.mixture import Mixture, mixture_logpdf, moments
+from bayes_contour.copula.prior import Prior
 
 _RIDGE = 1e-6
 
@@ -18,34 +20,35 @@ class Fit(NamedTuple):
     converged: bool
 
 
-def maximise(z: np.ndarray, shares: np.ndarray, mass: np.ndarray, near: np.ndarray, spread: float) -> Mixture:
-    """The M-step for standardised points z, with moments taken about the means `near`.
+def maximise(z: np.ndarray, shares: np.ndarray, mass: np.ndarray, near: Mixture, spread: float) -> Mixture:
+    """The M-step for standardised points z, with expectations taken under the mixture `near`.
 
     Each component gets one more row, of variance `spread`, so that it can neither empty nor collapse.
     """
-    zeroth, first, second = moments(z, shares, mass, near)
+    sums = [moments(z, share, mass, *own)[:3] for share, *own in zip(shares, *near[1:], strict=True)]
+    zeroth, first, second = map(np.array, zip(*sums, strict=True))
     held = zeroth + (1.0 if spread else 1e-10)
     step = first / held[:, None]
     identity = np.eye(len(z))
     covariances = (second + spread * identity) / held[:, None, None] - step[:, :, None] * step[:, None, :]
-    return Mixture(held / held.sum(), near + step, covariances + _RIDGE * identity)
+    return Mixture(held / held.sum(), near.means + step, covariances + _RIDGE * identity)
 
 
 def mixture_em(z: np.ndarray, labels: np.ndarray, components: int, spread: float, tol: float) -> Fit:
     """Fit a Gaussian mixture to standardised points (columns, points), from hard labels."""
     mass, shares = np.ones(z.shape[1]), (labels == np.arange(components)[:, None]) * 1.0
-    means, trace = shares @ z.T / np.maximum(shares.sum(axis=1), 1)[:, None], [-np.inf]
+    means, trace = shares @ np.nan_to_num(z).T / np.maximum(shares.sum(axis=1), 1)[:, None], [-np.inf]
+    mixture = Mixture(shares.mean(axis=1), means, np.tile(np.eye(len(z)), (components, 1, 1)))
     for _ in range(200):
-        mixture = maximise(z, shares, mass, means, spread)
+        mixture = maximise(z, shares, mass, mixture, spread)
         logpdf, shares = mixture_logpdf(z, *mixture)
-        means = mixture.means
         trace.append(logpdf.sum())
         if converged := abs(trace[-1] - trace[-2]) < tol * len(mass):
             break
     return Fit(mixture, np.array(trace[1:]), bool(converged))
 
 
-def copula_em(points: Points, mixture: Mixture, prior: bool, max_iter: int) -> Fit:
+def copula_em(points: Points, mixture: Mixture, prior: Prior, max_iter: int, covariance_type: str = "full") -> Fit:
     """The poster's EM: take the quantiles z under the present mixture, then one mixture EM step on them.
 
     The step ignores that z moves with the parameters, so the likelihood can fall. The best iterate is kept.
@@ -65,6 +68,6 @@ def copula_em(points: Points, mixture: Mixture, prior: bool, max_iter: int) -> F
             best, highest = mixture, value
         if still == 3:
             break
-        spread = float(mixture.weights @ mixture.sds.mean(axis=1) ** 2) * 0.1 if prior else 0.0
-        mixture = maximise(z, shares, mass, mixture.means, spread)
+        spread = float(mixture.weights @ mixture.sds.mean(axis=1) ** 2) * 0.1 * min(prior.rows, 1)
+        mixture = constrained(maximise(z, shares, mass, mixture, spread), covariance_type, prior, mass.sum())
     return Fit(best, np.array(trace), still == 3)

@@ -7,7 +7,7 @@ from scipy.special import ndtri
 from bayes_contour.copula.density import Points, evaluate, value_and_gradient
 from bayes_contour.copula.em import Fit
 from bayes_contour.copula.mixture import Mixture
-from bayes_contour.copula.prior import copula_log_prior
+from bayes_contour.copula.prior import FLAT, Prior, copula_log_prior
 
 _ROUND = 150  # iterations before the coordinates are centred afresh
 _REACH = 8.0  # how far one round may move a log-weight or a log-scale
@@ -19,7 +19,8 @@ class _Chart:
     In them the problem is about equally well scaled whatever the size and shape of the components.
     """
 
-    def __init__(self, origin: Mixture, rows: float, hold_weights: bool) -> None:
+    def __init__(self, origin: Mixture, rows: float, hold_weights: bool, covariance_type: str) -> None:
+        self.tied = covariance_type == "tied"
         self.origin, self.factors = origin, np.linalg.cholesky(origin.covariances)
         components, d = origin.means.shape
         self.lower = np.tril_indices(d, -1)
@@ -27,11 +28,17 @@ class _Chart:
         per_component = np.concatenate([[1.0], np.ones(d), np.full(d, 0.5**0.5), np.ones(d * (d - 1) // 2)])
         per_component[0] = not hold_weights
         self.units = per_component / np.sqrt(rows * origin.weights + 1)[:, None]
+        if covariance_type == "diag":
+            self.units[:, 2 * d + 1 :] = 0
+        if self.tied:  # the first component's coordinates serve all
+            self.units[0, d + 1 :], self.units[1:, d + 1 :] = per_component[d + 1 :] / np.sqrt(rows + 1), 0
 
     def mixture(self, x: np.ndarray) -> tuple[Mixture, np.ndarray]:
         """The mixture at x, and its Cholesky factors relative to the origin's."""
         d = len(self.diagonal)
         x = x.reshape(self.units.shape) * self.units
+        if self.tied:
+            x[:, d + 1 :] = x[0, d + 1 :]
         weights = self.origin.weights * np.exp(x[:, 0])
         means = self.origin.means + (self.factors @ x[:, 1 : d + 1, None])[..., 0]
         relative = np.zeros_like(self.factors)
@@ -49,14 +56,14 @@ class _Chart:
             (on_relative * relative)[:, self.diagonal, self.diagonal],
             on_relative[:, *self.lower],
         ]
-        return (np.concatenate(parts, axis=1) * self.units).ravel()
+        pulled, shared = np.concatenate(parts, axis=1), slice(len(self.diagonal) + 1, None)
+        if self.tied:
+            pulled[0, shared] = pulled[:, shared].sum(axis=0)
+        return (pulled * self.units).ravel()
 
 
-def _round(
-    points: Points, start: Mixture, prior: bool, iterations: int, tol: float, hold_weights: bool
-) -> tuple[Fit, float]:
+def _round(points: Points, chart: _Chart, prior: Prior, iterations: int, tol: float) -> tuple[Fit, float]:
     """One run of L-BFGS in one chart. Also returns what it gained."""
-    chart = _Chart(start, points.counts.sum(), hold_weights)
     first: list[float] = []
     likelihood, trace = [np.nan], []
 
@@ -65,8 +72,8 @@ def _round(
             mixture, relative = chart.mixture(x)
             value, gradient = value_and_gradient(points, mixture)
             likelihood[0] = value
-            if prior and np.isfinite(value):
-                extra, slope = copula_log_prior(mixture)
+            if prior != FLAT and np.isfinite(value):
+                extra, slope = copula_log_prior(mixture, prior)
                 value, gradient = value + extra, Mixture(*map(np.add, gradient, slope))
             with np.errstate(all="ignore"):
                 pulled = chart.pull(gradient, mixture, relative)
@@ -87,7 +94,7 @@ def _round(
         options={"maxiter": iterations, "maxcor": 30, "gtol": tol, "ftol": 0, "maxls": 40},
     )
     if not first:
-        return Fit(start, np.empty(0), False), 0.0
+        return Fit(chart.origin, np.empty(0), False), 0.0
     steady = bool(np.abs(result.jac).max() <= tol)
     return Fit(chart.mixture(result.x)[0].standardised(), np.array(trace), steady), first[0] - result.fun
 
@@ -110,7 +117,9 @@ def _weights_off_spike(points: Points, mixture: Mixture) -> np.ndarray | None:
     return (counts + 1 / len(counts)) / (n + 1)
 
 
-def gradient_fit(points: Points, mixture: Mixture, prior: bool, max_iter: int, tol: float) -> Fit:
+def gradient_fit(
+    points: Points, mixture: Mixture, prior: Prior, max_iter: int, tol: float, covariance_type: str = "full"
+) -> Fit:
     """Climb from `mixture`. Converged means that no slope exceeds `tol` per standard error.
 
     A climb that runs on to a spike goes on with the weights held at the clusters' shares of the rows.
@@ -120,7 +129,8 @@ def gradient_fit(points: Points, mixture: Mixture, prior: bool, max_iter: int, t
     while not converged and len(trace) <= max_iter:
         try:
             iterations = min(_ROUND, max_iter + 1 - max(len(trace), 1))
-            fit, gain = _round(points, mixture, prior, iterations, tol, hold_weights)
+            chart = _Chart(mixture, points.counts.sum(), hold_weights, covariance_type)
+            fit, gain = _round(points, chart, prior, iterations, tol)
             np.linalg.cholesky(fit.mixture.covariances)
         except np.linalg.LinAlgError:  # a component has collapsed, as it can without the prior
             break

@@ -4,87 +4,128 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import stats
-from scipy.special import logsumexp, ndtr
 
-from bayes_contour.copula.em import mixture_em
-from bayes_contour.copula.quantile import mixture_quantile
+from bayes_contour import progress
+from bayes_contour.copula.cluster_marginals import by_cluster, tuned
+from bayes_contour.copula.kinds import Kind
+from bayes_contour.copula.mixture import Mixture
+from bayes_contour.copula.ranks import cells_of, cluster_probabilities, row_order
+from bayes_contour.copula.smooth import MOST_VALUES, fit_smooth
 from bayes_contour.errors import InputError
 
-_MOST_VALUES = 4000
-_MOST_COMPONENTS = 10
+EDGE = 1e-15  # how near 0 and 1 a distribution function may come
+_DECISIVE = 10  # a difference in BIC that is very strong evidence (Kass and Raftery 1995)
+_FINE = 15  # distinct values; with fewer, rounding is a large part of a component's variance
 
 
-class SmoothMarginal(NamedTuple):
-    """A distribution on the whole line under which asinh((x - centre) / scale) is a Gaussian mixture.
+class Marginal(NamedTuple):
+    """Sorted `atoms` with their `masses`, and a continuous `body` for the rest, which is rounded if `whole`."""
 
-    The transform is nearly linear within `scale` of the centre, and a logarithm beyond.
-    """
+    body: Any = None  # has logpdf, cdf and ppf
+    atoms: np.ndarray = np.empty(0)
+    masses: np.ndarray = np.empty(0)
+    whole: bool = False
 
-    centre: float
-    scale: float
-    margin: np.ndarray  # weights, means and standard deviations, (3, K)
+    @property
+    def _rest(self) -> float:
+        return 0.0 if self.body is None else 1 - self.masses.sum()
 
-    def _standard(self, x: np.ndarray) -> np.ndarray:
-        return (np.arcsinh((x - self.centre) / self.scale)[:, None] - self.margin[1]) / self.margin[2]
+    def _body_cdf(self, x: np.ndarray) -> np.ndarray:
+        return np.zeros(len(x)) if self.body is None else self._rest * self.body.cdf(x)
 
-    def cdf(self, x: np.ndarray) -> np.ndarray:
-        return ndtr(self._standard(x)) @ self.margin[0]
+    def interval(self, x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """P(X < x) and P(X <= x)."""
+        total = np.append(0, np.cumsum(self.masses))
+        low = self._body_cdf(np.ceil(x) - 0.5 if self.whole else x)
+        high = self._body_cdf(np.floor(x) + 0.5) if self.whole else low
+        return low + total[np.searchsorted(self.atoms, x)], high + total[np.searchsorted(self.atoms, x, "right")]
 
     def logpdf(self, x: np.ndarray) -> np.ndarray:
-        heights = np.log(self.margin[0] / self.margin[2]) - 0.5 * (self._standard(x) ** 2 + np.log(2 * np.pi))
-        return logsumexp(heights, axis=1) - np.log(np.hypot(x - self.centre, self.scale))
+        """The log-probability of an atom or a whole number, and the log-density of any other value."""
+        low, high = self.interval(x)
+        logpdf = np.full(len(x), -np.inf) if self.body is None else np.log(self._rest) + self.body.logpdf(x)
+        if self.whole:
+            logpdf[x % 1 != 0] = -np.inf
+        wide = high - low > 1e-9  # rounding spoils a smaller difference, for which the density stands in
+        logpdf[wide] = np.log((high - low)[wide])
+        return logpdf
 
     def ppf(self, u: np.ndarray) -> np.ndarray:
-        return self.centre + self.scale * np.sinh(mixture_quantile(u, self.margin))
+        low, high = self.interval(self.atoms)
+        passed = np.searchsorted(high, u)
+        if self.body is None:
+            return self.atoms[np.minimum(passed, len(self.atoms) - 1)]
+        x, smooth = np.append(self.atoms, np.nan)[passed], u < np.append(low, np.inf)[passed]
+        levels = (u - np.append(0, np.cumsum(self.masses))[passed])[smooth] / self._rest
+        x[smooth] = self.body.ppf(np.clip(levels, 1e-300, 1 - 2**-53))
+        return np.round(x) + 0.0 if self.whole else x
 
 
-def _unrounded(ordered: np.ndarray) -> np.ndarray:
-    """At most `_MOST_VALUES` order statistics, with each tie spread evenly over its rounding interval."""
+def _unrounded(ordered: np.ndarray, size: int, whole: bool, lower: float, upper: float) -> np.ndarray:
+    """`size` order statistics, with each tie spread evenly over its rounding interval."""
     values, first, counts = np.unique(ordered, return_index=True, return_counts=True)
-    gaps = np.diff(values)
-    widths = np.minimum(np.append(gaps, np.inf), np.append(np.inf, gaps))
-    size = min(len(ordered), _MOST_VALUES)
+    gaps = np.diff(values, prepend=2 * lower - values[0], append=2 * upper - values[-1])
+    widths = np.ones(len(values)) if whole else np.minimum(gaps[1:], gaps[:-1])
     taken = ((np.arange(size) + 0.5) * len(ordered) / size).astype(int)
     level = np.searchsorted(first, taken, "right") - 1
     return values[level] + widths[level] * ((taken - first[level] + 0.5) / counts[level] - 0.5)
 
 
-def _transforms(x: np.ndarray) -> list[tuple[float, float]]:
-    """Centres and scales for light tails, heavy tails, and a bound below or above."""
-    low, median, high = np.quantile(x, [0.1, 0.5, 0.9])
-    near = max(2, len(x) // 50)
-    below, above = x[near] - x[0], x[-1] - x[-1 - near]
-    found = [(median, 4 * (x[-1] - x[0])), (median, (high - low) / 3)]
-    found += [(x[0] - below, below), (x[-1] + above, above)]
-    if x[0] > 0 or x[-1] < 0:
-        found.append((0.0, np.abs(x).min() / 4))
-    return [(float(centre), float(scale)) for centre, scale in found if scale > 0]
+def _with_own_shares(smooth: Marginal, ordered: np.ndarray, rows: int) -> Marginal:
+    """Move each count's probability toward its share of the rows, as far as predicts a left-out row best."""
+    values, seen = np.unique(ordered, return_counts=True)
+    counts = seen * rows / len(ordered)
+    trust = np.linspace(0, rows / (rows + 1), 21)[:, None]
+    left_out = trust * np.maximum(counts - 1, 0) / max(rows - 1, 1) + (1 - trust) * np.exp(smooth.logpdf(values))
+    best = trust[(np.log(left_out + 1e-300) @ counts).argmax(), 0]
+    return smooth._replace(atoms=values, masses=best * counts / rows) if best else smooth
 
 
-def fit_marginal(ordered: np.ndarray) -> SmoothMarginal:
-    """Choose the transform and the number of components for a sorted column by BIC."""
-    x = _unrounded(ordered)
-    n, candidates = len(x), []
-    for centre, scale in _transforms(x):
-        y = np.arcsinh((x - centre) / scale)
-        mean, sd = y.mean(), y.std()
-        z = (y - mean) / sd
-        best = (np.inf, 0)
-        for components in range(1, min(_MOST_COMPONENTS, 1 + n // 10) + 1):
-            # Blocks between the widest gaps find separated peaks, and blocks of equal count the others.
-            cuts = np.sort(np.argsort(-np.diff(z), kind="stable")[: components - 1])
-            for labels in (np.arange(n) * components // n, np.searchsorted(cuts, np.arange(n))):
-                mixture = mixture_em(z[None], labels, components, spread=0.02, tol=2e-5).mixture
-                # One row's worth of a wide component keeps a new extreme value from being all but impossible.
-                weights = np.append(mixture.weights * len(ordered), 1) / (len(ordered) + 1)
-                means, sds = np.append(mixture.means, 0), np.append(mixture.sds, 2)
-                marginal = SmoothMarginal(centre, scale, np.array([weights, mean + sd * means, sd * sds]))
-                bic = 3 * components * np.log(n) - 2 * marginal.logpdf(x).sum()
-                candidates.append((bic, marginal))
-                best = min(best, (bic, components))
-            if components - best[1] == 2:
-                break
-    return min(candidates, key=lambda candidate: candidate[0])[1]
+def _alone(ordered: np.ndarray, kind: Kind, rows: int) -> tuple[Marginal, np.ndarray, float]:
+    """The distribution of a sorted column, in which `rows` values are known and any others are stand-ins.
+
+    Also the values that its body was fitted to, and that fit's BIC.
+    """
+    atomic = np.isin(ordered, kind.atoms)
+    rest, rows = ordered[~atomic], round((~atomic).mean() * rows)
+    if kind.levels_only or not kind.whole and (rows < 3 or np.ptp(rest) <= 4 * np.spacing(np.abs(rest).max())):
+        values, counts = np.unique(ordered, return_counts=True)
+        return Marginal(None, values, counts / len(ordered)), np.empty(0), np.nan
+    lower, upper = kind.lower - kind.whole / 2, kind.upper + kind.whole / 2
+    x = _unrounded(rest, min(max(rows, 3), MOST_VALUES), kind.whole, lower, upper)
+    bic, body = fit_smooth(x, rows, lower, upper)
+    atoms, counts = np.unique(ordered[atomic], return_counts=True)
+    return Marginal(body, atoms, counts / len(ordered), kind.whole), x, bic
+
+
+def fit_marginals(
+    rows: np.ndarray, ordered: np.ndarray, kinds: list[Kind], mixture: Mixture, settled: dict[int, Marginal]
+) -> list[Marginal]:
+    """Every column's distribution, except that the `settled` ones are kept."""
+    marginals, offers, present = dict(settled), {}, ~np.isnan(rows)
+    wanted = [j for j in range(len(kinds)) if j not in settled]
+    small = wanted and len(rows) <= MOST_VALUES  # a large table settles each marginal well enough alone
+    if small:
+        rows = rows[row_order(rows)]
+        present, shares = ~np.isnan(rows), cluster_probabilities(cells_of(rows, ordered), mixture)
+    with progress.step("Fitting each column", len(wanted)) as advance:
+        for j in wanted:
+            marginals[j], x, bic = _alone(ordered[j], kinds[j], present[:, j].sum())
+            values, body = rows[present[:, j], j], marginals[j].body
+            if small and len(x) and not kinds[j].atoms and len(np.unique(values)) >= _FINE:
+                offer = by_cluster(values, shares[present[:, j]], mixture.weights, x, body.lower, body.upper)
+                # It is charged as one component, since the copula has paid for the others.
+                if 3 * np.log(len(x)) - 2 * offer.logpdf(x).sum() < bic + _DECISIVE:
+                    offers[j] = offer
+            advance()
+    if offers:
+        chosen = np.array(list(offers))
+        for j, body in zip(offers, tuned(list(offers.values()), rows[:, chosen], mixture.margin(chosen)), strict=True):
+            marginals[j] = marginals[j]._replace(body=body)
+    for j in wanted:
+        if marginals[j].whole:
+            marginals[j] = _with_own_shares(marginals[j], ordered[j], present[:, j].sum())
+    return [marginals[j] for j in range(len(kinds))]
 
 
 def check_marginals(marginals: Any, rows: np.ndarray, columns: list[str]) -> None:
@@ -103,6 +144,7 @@ def check_marginals(marginals: Any, rows: np.ndarray, columns: list[str]) -> Non
                 f"The marginal of column {name!r} must be a frozen continuous distribution with logpdf, "
                 "cdf and ppf, such as scipy.stats.gamma(2.0), or None."
             )
+        values = values[~np.isnan(values)]
         impossible = ~(marginal.logpdf(values) > -np.inf)
         if impossible.any():
             raise InputError(f"Column {name!r} holds {values[impossible][0]}, which its marginal rules out.")

@@ -1,7 +1,7 @@
 """Quantiles of a one-dimensional Gaussian mixture, z = Ψ⁻¹(u), and their exact gradient.
 
 The levels u are sorted. Long runs of them are solved at a few Chebyshev nodes and interpolated, wherever
-the series shows that this is good to about 1e-12; all others are solved one by one. A `margin` is a
+the series shows that this is good to a tolerance; all others are solved one by one. A `margin` is a
 (3, K) array of weights, means and standard deviations.
 """
 
@@ -16,7 +16,8 @@ _strict_kernel = kernel(fastmath=False)
 
 _ORDER = 16
 _SHORT_RUN = 3 * _ORDER  # cheaper to solve outright
-_TOLERANCE = 1e-12
+EXACT = 1e-12
+ROUGH = 1e-7  # far below any standard error, and needs a third of the nodes
 _NODES = -np.cos(np.pi * np.arange(_ORDER) / (_ORDER - 1))
 _TO_SERIES = np.ascontiguousarray(np.linalg.inv(np.polynomial.chebyshev.chebvander(_NODES, _ORDER - 1)))
 _ROOT_HALF = math.sqrt(0.5)
@@ -115,7 +116,7 @@ def _chebyshev(levels: np.ndarray, low: float, high: float, basis: np.ndarray) -
 
 
 @kernel
-def quantiles(levels: np.ndarray, margin: np.ndarray, out: np.ndarray, runs: np.ndarray) -> None:
+def quantiles(levels: np.ndarray, margin: np.ndarray, out: np.ndarray, runs: np.ndarray, tolerance: float) -> None:
     """Fill `out` (levels, 2) with z = Ψ⁻¹(u) and log ψ(z).
 
     `runs` (levels,) gets, at the first level of each run, its length: negative if it was solved outright.
@@ -144,7 +145,7 @@ def quantiles(levels: np.ndarray, margin: np.ndarray, out: np.ndarray, runs: np.
                 series[m, 1] += _TO_SERIES[m, node] * solved[node, 1]
             if m >= _ORDER - 2:
                 error += abs(series[m, 0]) / narrowest + abs(series[m, 1])
-        if not error < _TOLERANCE:
+        if not error < tolerance:
             length = max(len(run) // 2, _SHORT_RUN)
             continue
         z, logpdf = sums[0], sums[1]
@@ -161,7 +162,7 @@ def quantiles(levels: np.ndarray, margin: np.ndarray, out: np.ndarray, runs: np.
                 out[start + first + i, 0], out[start + first + i, 1] = z[i], logpdf[i]
         runs[start] = len(run)
         start += len(run)
-        length = 2 * len(run) if error < 0.05 * _TOLERANCE else len(run)
+        length = 2 * len(run) if error < 0.05 * tolerance else len(run)
 
 
 @kernel
@@ -229,5 +230,5 @@ def mixture_quantile(u: np.ndarray, margin: np.ndarray) -> np.ndarray:
     """Ψ⁻¹(u) for levels in any order, each strictly between 0 and 1."""
     levels, index = np.unique(u, return_inverse=True)
     out = np.empty((len(levels), 2))
-    quantiles(levels, margin, out, np.empty(len(levels), np.int64))
+    quantiles(levels, margin, out, np.empty(len(levels), np.int64), EXACT)
     return out[index, 0]

@@ -30,10 +30,11 @@ class Layout(NamedTuple):
     counts: np.ndarray  # (knots,), the ranks from the previous knot
     anchors: np.ndarray  # (K, knots), weights that give the mean of the rows that each component holds
     knot: np.ndarray  # (d, rows), the knot at or below each cell
-    fraction: np.ndarray  # (d, rows), the way from there to the next knot
+    fraction: np.ndarray  # (d, rows), the way from there to the next knot; NaN in a missing cell
     ties: np.ndarray  # (tied cells, 3), column, row, and BELOW, ABOVE or BETWEEN
     widths: np.ndarray  # (tied cells,), as fractions
     ends: np.ndarray  # (d, 2, K), each component's share of the tie at each end, or zeros
+    prior: np.ndarray  # a `Prior`, with any change to the Jacobian of full covariances added to its rows
 
 
 @kernel
@@ -126,6 +127,18 @@ def _unpack_pullback(
     return jacobian
 
 
+def mixture_gradient(theta: np.ndarray, bounds: np.ndarray, anchors: np.ndarray, *cotangents: np.ndarray) -> np.ndarray:
+    """A gradient in the weights, means and covariances that `unpack` gives, as one in theta."""
+    weights, _, _, factors, knots = unpack(theta, bounds, anchors)
+    d_weights, d_means, d_covariances = cotangents
+    parts = d_weights - weights @ d_weights, d_means, (d_covariances + d_covariances.mT) / 2, 0 * d_means
+    gradients = np.zeros((2, len(theta)))
+    for factor, gradient in enumerate(gradients):  # the first is the Jacobian's alone
+        scaled = (*(np.ascontiguousarray(factor * part) for part in parts), np.zeros(len(knots)))
+        _unpack_pullback(theta, bounds, np.zeros(len(knots)), anchors, weights, factors, scaled, gradient)
+    return gradients[1] - gradients[0]
+
+
 @kernel
 def log_posterior(
     theta: np.ndarray,
@@ -137,11 +150,14 @@ def log_posterior(
     ties: np.ndarray,
     widths: np.ndarray,
     ends: np.ndarray,
+    prior: np.ndarray,
 ) -> tuple[float, np.ndarray]:
     """The log-density of the parameter vector, up to a constant, and its gradient."""
     weights, means, covariances, factors, knots = unpack(theta, bounds, anchors)
     (d, n), components = knot.shape, len(weights)
-    value, d_weights, d_means, d_covariances = log_prior(weights, means, covariances)
+    value, d_weights, d_means, d_covariances = log_prior(weights, means, covariances, prior)
+    for b in range(len(knots)):
+        value += 0.0 * knots[b]  # an overflow must not pass for a missing cell
     latents, gradient = theta[len(theta) - len(ties) :], np.empty(len(theta))
     d_latents = gradient[len(theta) - len(ties) :]
 
@@ -179,8 +195,9 @@ def log_posterior(
     d_knots, d_log_sds = np.zeros(len(knots)), np.zeros((components, d))
     for j in range(d):
         for i in range(n):
-            d_knots[knot[j, i]] += d_z[j, i] * (1 - way[j, i])
-            d_knots[knot[j, i] + 1] += d_z[j, i] * way[j, i]
+            if not math.isnan(way[j, i]):
+                d_knots[knot[j, i]] += d_z[j, i] * (1 - way[j, i])
+                d_knots[knot[j, i] + 1] += d_z[j, i] * way[j, i]
     for t in range(len(ties)):
         j, i, side, s = ties[t, 0], ties[t, 1], ties[t, 2], sigmoids[t]
         if side == BETWEEN:

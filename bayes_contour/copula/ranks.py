@@ -17,7 +17,10 @@ _BATCH = 200_000  # points labelled at once
 
 
 class Cells(NamedTuple):
-    """Boxes of the unit cube, (cells, columns); a side has no width where the value is not tied."""
+    """Boxes of the unit cube, (cells, columns); a side has no width where the value is not tied.
+
+    A missing value has NaN for its centre.
+    """
 
     centres: np.ndarray
     widths: np.ndarray
@@ -31,14 +34,20 @@ def cells_of(rows: np.ndarray, ordered: np.ndarray) -> Cells:
 
     A training value's centre is its average rank / (n + 1). Any other falls halfway between its neighbours.
     """
-    centres, widths = np.empty(rows.shape), np.empty(rows.shape)
+    centres, widths = np.empty((2, *rows.shape[::-1]))
     for j, column in enumerate(ordered):
+        column = known(column)
         order = np.argsort(rows[:, j])  # sorted keys are found several times faster
         values = rows[order, j]
         below, up_to = np.searchsorted(column, values, "left"), np.searchsorted(column, values, "right")
-        centres[order, j] = (below + up_to + 1) / (2 * (len(column) + 1))
-        widths[order, j] = np.where(up_to - below > 1, up_to - below, 0) / (len(column) + 1)
-    return Cells(centres, widths)
+        centres[j, order] = np.where(np.isnan(values), np.nan, (below + up_to + 1) / (2 * (len(column) + 1)))
+        widths[j, order] = np.where(up_to - below > 1, up_to - below, 0) / (len(column) + 1)
+    return Cells(centres.T, widths.T)
+
+
+def known(column: np.ndarray) -> np.ndarray:
+    """A sorted column without the missing values at its end."""
+    return column[: np.searchsorted(column, np.nan)]
 
 
 def sorted_columns(rows: np.ndarray) -> np.ndarray:
@@ -46,11 +55,21 @@ def sorted_columns(rows: np.ndarray) -> np.ndarray:
     return np.sort(np.ascontiguousarray(rows.T))
 
 
+def row_order(rows: np.ndarray) -> np.ndarray:
+    """The order that sorts rows by their pattern of gaps, and then by their values."""
+    order = np.argsort(rows[:, 0])
+    missing = np.isnan(rows)
+    if missing.any():
+        return np.lexsort([*rows.T[::-1], *np.packbits(missing, axis=1).T])
+    return np.lexsort(rows.T[::-1]) if (rows[order[1:], 0] == rows[order[:-1], 0]).any() else order
+
+
 def distinct_rows(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Where each distinct row first occurs, in sorted order, and which of them each row is."""
-    order = np.lexsort(rows.T[::-1])
+    order = row_order(rows)
     ordered = rows[order]
-    new = np.concatenate([[True], (ordered[1:] != ordered[:-1]).any(axis=1)])
+    differs = (ordered[1:] != ordered[:-1]) & ~(np.isnan(ordered[1:]) & np.isnan(ordered[:-1]))
+    new = np.concatenate([[True], differs.any(axis=1)])
     which = np.empty(len(rows), np.int64)
     which[order] = np.cumsum(new) - 1
     return order[new], which
@@ -66,7 +85,7 @@ def _wanted(cells: Cells) -> np.ndarray:
     wanted, tied = np.zeros(len(cells.centres)), cells.widths.any(axis=1)
     centres, widths = cells.take(tied)
     sides = ndtri(centres + widths / 2) - ndtri(centres - widths / 2)
-    wanted[tied] = _POINTS_PER_WIDTH * np.linalg.norm(sides, axis=1)
+    wanted[tied] = _POINTS_PER_WIDTH * np.linalg.norm(np.nan_to_num(sides), axis=1)
     return wanted
 
 
@@ -86,6 +105,8 @@ def _spread(cells: Cells, sizes: np.ndarray, shifts: np.ndarray) -> np.ndarray:
 
 def fitting_points(cells: Cells, counts: np.ndarray, fresh: bool = False) -> Points:
     """Points that average the density over each cell. `fresh` ones are others, and more, to judge on."""
+    if not cells.widths.any():
+        return Points.of(cells.centres, counts=counts)
     wanted = np.minimum(_wanted(cells) * np.sqrt(counts), _MOST_POINTS)
     wanted *= min(1, (2 * len(counts) + _BUDGET) / max(wanted.sum(), 1))
     if fresh:
@@ -97,6 +118,8 @@ def fitting_points(cells: Cells, counts: np.ndarray, fresh: bool = False) -> Poi
 
 def cluster_probabilities(cells: Cells, mixture: Mixture) -> np.ndarray:
     """Each component's share of each cell, (cells, K). A cell's points depend on that cell alone."""
+    if not len(cells.centres):
+        return np.empty((0, len(mixture.weights)))
     first, which = distinct_rows(cells.centres)
     cells = cells.take(first)
     sizes = _power_of_two(_wanted(cells))

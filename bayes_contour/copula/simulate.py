@@ -12,10 +12,16 @@ def mixture_cdf(z: np.ndarray, mixture: Mixture) -> np.ndarray:
     return np.clip(sum(weight * ndtr((z - mean) / sd) for weight, mean, sd in parts), 1e-300, 1 - 2**-53)
 
 
-def draw_copula(mixture: Mixture, n: int, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
-    """n points of the unit cube, and the component of each."""
+def draw_latent(mixture: Mixture, n: int, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+    """n points of the mixture, and the component of each."""
     labels = rng.choice(len(mixture.weights), size=n, p=mixture.weights / mixture.weights.sum())
     z = rng.standard_normal((n, mixture.means.shape[1]))
     for k, factor in enumerate(np.linalg.cholesky(mixture.covariances)):
         z[labels == k] = mixture.means[k] + z[labels == k] @ factor.T
+    return z, labels
+
+
+def draw_copula(mixture: Mixture, n: int, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+    """n points of the unit cube, and the component of each."""
+    z, labels = draw_latent(mixture, n, rng)
     return mixture_cdf(z, mixture), labels

@@ -1,13 +1,15 @@
 """Checks on the tables that the copula is given."""
 
+from collections.abc import Sequence
 from itertools import combinations
 from numbers import Integral
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy.stats import rankdata
 
-from bayes_contour.copula.ranks import cells_of, sorted_columns
+from bayes_contour.copula.covariance import least_rows
 from bayes_contour.errors import InputError
 
 MOST_COLUMNS = 100
@@ -21,19 +23,40 @@ def checked_count(name: str, value: Any, most: int) -> int:
     return int(value)
 
 
-def as_rows(table: Any, wanted: list[str] | None = None) -> tuple[np.ndarray, list[str] | None]:
-    """A table as floats with NaN for missing cells, and its column names if it has any.
+def _numbered(table: pd.DataFrame) -> bool:
+    """Whether the columns have the labels that pandas gives to those of an array."""
+    return isinstance(table.columns, pd.RangeIndex) and table.columns.equals(pd.RangeIndex(table.shape[1]))
 
-    A DataFrame with names gives up the `wanted` columns, in that order.
-    """
+
+def column_places(table: pd.DataFrame, columns: Sequence[str], named: bool) -> list[int]:
+    """Where a fitted model's columns are in a DataFrame: by name or by number if possible, and else in order."""
+    labels = [str(label) for label in table.columns]
+    wanted = columns if named else [str(j) for j in range(len(columns))]
+    absent = [name for name in wanted if name not in labels]
+    if absent and named and not _numbered(table):
+        raise InputError(f"The table lacks columns that the model was fitted to: {absent}.")
+    if absent or (not named and len(labels) != len(wanted)):
+        return list(range(len(labels)))
+    if twice := [name for name in wanted if labels.count(name) > 1]:
+        raise InputError(f"Two columns are both named {twice[0]!r}.")
+    return [labels.index(name) for name in wanted]
+
+
+def column_number(column: Any, columns: Sequence[str]) -> int:
+    """A column's position, from its name or its position."""
+    if str(column) in columns:
+        return columns.index(str(column))
+    if isinstance(column, Integral) and 0 <= int(column) < len(columns):
+        return int(column)
+    raise InputError(f"The model has no column {column!r}, only {', '.join(columns)}.")
+
+
+def as_rows(table: Any, infinite: bool = False) -> tuple[np.ndarray, list[str] | None]:
+    """A table as floats with NaN for missing cells, and its column names if it has any."""
     names = None
     if isinstance(table, pd.DataFrame):
-        if not isinstance(table.columns, pd.RangeIndex):
+        if not _numbered(table):
             table = table.rename(columns=str)
-            if wanted is not None:
-                if absent := [name for name in wanted if name not in table.columns]:
-                    raise InputError(f"The table lacks columns that the model was fitted to: {absent}.")
-                table = table[wanted]
             names = list(table.columns)
             if table.columns.has_duplicates:
                 raise InputError(f"Two columns are both named {table.columns[table.columns.duplicated()][0]!r}.")
@@ -45,19 +68,19 @@ def as_rows(table: Any, wanted: list[str] | None = None) -> tuple[np.ndarray, li
         if np.iscomplexobj(table):
             raise TypeError("it is complex")
         rows = np.ma.filled(table.astype(float), np.nan) if np.ma.isMaskedArray(table) else table
-        rows = np.asarray(rows, dtype=float)
+        rows = np.array(rows, dtype=float)
     except (TypeError, ValueError) as error:
         raise InputError(f"The table must hold real numbers only: {error}") from error
     if rows.ndim != 2:
         raise InputError(f"The table must have shape (rows, columns), not {rows.shape}.")
-    if np.isinf(rows).any():
+    if not infinite and np.isinf(rows).any():
         row, column = np.argwhere(np.isinf(rows))[0]
         raise InputError(f"Row {row}, column {names[column] if names else int(column)!r} is infinite.")
     return rows, names
 
 
-def check_size(rows: int, columns: int, components: int) -> None:
-    """Refuse a table too small or too large for the model."""
+def check_size(rows: int, enough: int, columns: int, components: int, covariance_type: str) -> None:
+    """Refuse a table too small or too large for the model. Its known cells would fill `enough` rows."""
     if columns < 2:
         raise InputError("A copula describes how columns depend on each other, so it needs at least two.")
     if columns > MOST_COLUMNS:
@@ -67,23 +90,45 @@ def check_size(rows: int, columns: int, components: int) -> None:
             f"Rows times (columns + components) is {rows * (columns + components):,}; the limit is "
             f"{MOST_CELLS:,}. Fit a random sample of the rows, and label the rest with the fitted model."
         )
-    if rows < components * (columns + 2):
+    each, more = least_rows(columns, covariance_type)
+    if enough < components * each + more:
+        advice = ", or covariance_type='shrunk'" * (covariance_type in ("full", "tied"))
+        amount = f"The known cells, enough for {enough} complete rows," if enough < rows else f"{rows} complete rows"
         raise InputError(
-            f"{rows} complete rows are too few for the parameters of {components} component(s) in {columns} "
-            f"columns: at least {components * (columns + 2)} are needed. Use fewer components or columns."
+            f"{amount} are too few for the parameters of {components} component(s) in {columns} "
+            f"columns: at least {components * each + more} are needed. Use fewer components or columns{advice}."
         )
+
+
+def _same_order(pair: np.ndarray) -> bool:
+    """Whether two columns rank the rows that have both alike, or in reverse."""
+    first, second = rankdata(pair, axis=0).T
+    return bool((first == second).all() or (first + second == len(pair) + 1).all())
 
 
 def redundant_columns(rows: np.ndarray) -> dict[int, int | None]:
     """Columns that say nothing new: constant ones (None), and those ranked as, or against, an earlier one."""
-    found: dict[int, int | None] = {int(j): None for j in np.flatnonzero((rows == rows[0]).all(axis=0))}
-    ranks = (cells_of(rows, sorted_columns(rows)).centres.T - 0.5) * (len(rows) + 1)
+    constant = np.nanmin(rows, axis=0) == np.nanmax(rows, axis=0)
+    found: dict[int, int | None] = {int(j): None for j in np.flatnonzero(constant)}
+    steps = np.sign(np.diff(rows[:100], axis=0)).T  # rules out nearly every pair at little cost
     for a, b in combinations(range(rows.shape[1]), 2):
-        if a not in found and b not in found:
-            for sign in (1, -1):
-                if all(np.abs(ranks[a, :n] - sign * ranks[b, :n]).max() < 0.25 for n in (100, None)):
-                    found[b] = a
+        if a not in found and b not in found and any(not (np.abs(steps[a] - s * steps[b]) > 0).any() for s in (1, -1)):
+            pair = rows[:, [a, b]]
+            shared = pair[~np.isnan(pair).any(axis=1)]
+            # A few shared rows can agree by chance.
+            if len(shared) >= min(len(rows), 20) and np.ptp(shared[:, 0]) and _same_order(shared):
+                found[b] = a
     return found
+
+
+def check_values(rows: np.ndarray, names: list[str]) -> None:
+    """Refuse a column that is empty, or never known together with another."""
+    present = ~np.isnan(rows)
+    for j in np.flatnonzero(~present.any(axis=0)):
+        raise InputError(f"Column {names[j]!r} has no values. Leave it out.")
+    if len(names) > 1:
+        for j in np.flatnonzero(~present[present.sum(axis=1) > 1].any(axis=0)):
+            raise InputError(f"Column {names[j]!r} has values only in rows that have no other. Leave it out.")
 
 
 def check_columns(rows: np.ndarray, names: list[str]) -> None:

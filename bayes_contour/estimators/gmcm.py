@@ -2,44 +2,49 @@
 
 import os
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
-import pandas as pd
 from sklearn.base import BaseEstimator, DensityMixin
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 
-from bayes_contour import parallel
-from bayes_contour.copula import search, validation
-from bayes_contour.copula.density import Points, evaluate
-from bayes_contour.copula.marginals import SmoothMarginal, check_marginals, fit_marginal
-from bayes_contour.copula.mixture import Mixture
-from bayes_contour.copula.ranks import cells_of, cluster_probabilities, distinct_rows, sorted_columns
-from bayes_contour.copula.simulate import draw_copula
-from bayes_contour.copula.validation import checked_count
+from bayes_contour import parallel, progress
+from bayes_contour.copula import doubts, joint, search, validation
+from bayes_contour.copula.covariance import TYPES, least_rows
+from bayes_contour.copula.kinds import Kind, declared_labels, kind_of
+from bayes_contour.copula.marginals import Marginal, check_marginals
+from bayes_contour.copula.prior import prior_for
+from bayes_contour.copula.ranks import known
+from bayes_contour.copula.record import CopulaRecord
+from bayes_contour.copula.validation import checked_count, column_number
 from bayes_contour.errors import InputError, ResultWarning
+from bayes_contour.estimators import gmcm_tables as tables
 
 if TYPE_CHECKING:
     import pymc as pm
     import xarray as xr
-
-_EDGE = 1e-15  # how near 0 and 1 a marginal's distribution function may come
 
 
 class GMCM(DensityMixin, BaseEstimator):
     """Gaussian mixture copula model (Tewari, Shashanka and Giering 2011).
 
     Each column is an unknown increasing function of one coordinate of a Gaussian mixture. The mixture is
-    fitted to the ranks, with a tie taken as an interval. A missing cell is NaN: `fit` leaves its row out,
-    with a warning, and the other methods use the cells that the row has.
+    fitted to the ranks, with a tie taken as an interval. A missing cell is NaN, and every method uses the
+    cells that its row has. That assumes that whether a cell is missing does not depend on its own value.
 
     Parameters
     ----------
     n_components : int or "auto"
         The number of components; "auto" chooses up to 10 by BIC.
+    covariance_type : "full", "tied", "diag", "shrunk" or "auto"
+        Each component has its own covariance matrix; all share one; each has a diagonal one; or each has its
+        own, drawn toward a diagonal one, for many columns and few rows. "auto" chooses by BIC.
+    kinds : dict or None
+        For any column, by name or position: "continuous", "positive", "bounded", "count", "ordinal", "binary",
+        "zero_inflated" or (lower, upper). The others are found from their values. Kinds shape densities,
+        draws and imputations; the clusters do not depend on them.
     method : "map" or "em"
         L-BFGS with the exact gradient, or the poster's EM, which stops short of the maximum.
     n_init : int
@@ -47,11 +52,11 @@ class GMCM(DensityMixin, BaseEstimator):
     max_iter : int
         The most iterations from one start.
     marginals : list or None
-        For each column a frozen SciPy distribution, or None for a smooth estimate. They serve
-        `score_samples` and `sample`; the copula and the clusters come from the ranks.
+        For each column a frozen SciPy distribution, or None for an estimate of its kind. Like `kinds`,
+        they serve densities and draws; the copula and the clusters come from the ranks.
     prior : bool
-        Whether a weak prior keeps components from collapsing or drifting apart.
-    random_state : int, RandomState or None
+        Whether a weak prior keeps components from collapsing or drifting apart. "shrunk" always has one.
+    random_state : int, Generator, RandomState or None
     n_jobs : int or None
         Starts run at once, as in joblib. The result does not depend on it.
 
@@ -60,25 +65,36 @@ class GMCM(DensityMixin, BaseEstimator):
     weights_, means_, covariances_ : (K,), (K, d), (K, d, d)
         The latent mixture, heaviest component first, with each margin at mean 0 and variance 1.
     n_components_ : int
+    covariance_type_ : str
+    kinds_ : dict
+        The kind of each column, by name.
     converged_ : bool
         Whether the best start reached a maximum (for "em", came to rest). Where fully separated clusters
         leave the weights no maximum, they are held at the clusters' shares of the rows.
     copula_log_likelihood_ : float
         Summed over the training rows at average ranks / (n + 1), without the prior.
     bic_ : dict
-        The BIC of each number of components tried. Lower is better.
+        The BIC of each number of components tried, with `covariance_type_`. Lower is better.
     traces_ : list of arrays
         For each start, the log-likelihood at each iteration, of at most 10,000 of the rows.
     best_start_ : int
+    n_iter_ : int
+        The iterations of the best start.
     columns_ : list of str
+    feature_names_in_ : array of str
+        The same, if the model was fitted to a DataFrame whose columns are named in words.
     training_data_ : (rows, d)
-        The complete rows, which were fitted.
+        The rows that were fitted.
+    record_ : CopulaRecord
+        All of the above as one immutable value, for the package's own use.
     """
 
     def __init__(
         self,
         n_components: int | str = "auto",
         *,
+        covariance_type: str = "full",
+        kinds: Mapping[Any, Any] | None = None,
         method: str = "map",
         n_init: int = 10,
         max_iter: int = 2000,
@@ -88,6 +104,8 @@ class GMCM(DensityMixin, BaseEstimator):
         n_jobs: int | None = -1,
     ) -> None:
         self.n_components = n_components
+        self.covariance_type = covariance_type
+        self.kinds = kinds
         self.method = method
         self.n_init = n_init
         self.max_iter = max_iter
@@ -101,109 +119,94 @@ class GMCM(DensityMixin, BaseEstimator):
         tags.input_tags.allow_nan = True
         return tags
 
-    def fit(self, X: Any, y: Any = None) -> Self:
-        """Fit to an array or DataFrame of shape (rows, columns)."""
-        automatic = isinstance(self.n_components, str) and self.n_components == "auto"
-        components = 1 if automatic else checked_count("n_components", self.n_components, validation.MOST_COMPONENTS)
+    def _options(self, covariance_type: str, columns: int) -> search.Options:
         if self.method not in ("map", "em"):
             raise InputError(f"method must be 'map' or 'em', not {self.method!r}.")
         if self.prior not in (True, False):
             raise InputError(f"prior must be True or False, not {self.prior!r}.")
-        n_init, max_iter = (
-            checked_count("n_init", self.n_init, 10_000),
-            checked_count("max_iter", self.max_iter, 10**7),
-        )
-        table, names = validation.as_rows(X)
-        columns = names or [f"x{j}" for j in range(table.shape[1])]
-        if len(table) and (empty := np.isnan(table).all(axis=0)).any():
-            raise InputError(f"Column {columns[empty.argmax()]!r} has no values. Leave it out.")
-        rows = table[~np.isnan(table).any(axis=1)]
-        validation.check_size(len(rows), len(columns), components)
+        if covariance_type not in TYPES:
+            raise InputError(
+                f"covariance_type must be {', '.join(map(repr, TYPES))} or 'auto', not {covariance_type!r}."
+            )
+        limits = checked_count("n_init", self.n_init, 10_000), checked_count("max_iter", self.max_iter, 10**7)
+        return search.Options(self.method, covariance_type, prior_for(self.prior, covariance_type, columns), *limits)
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        """Fit to an array or DataFrame of shape (rows, columns)."""
+        automatic = isinstance(self.n_components, str) and self.n_components == "auto"
+        components = 1 if automatic else checked_count("n_components", self.n_components, validation.MOST_COMPONENTS)
+        rows, names = validation.as_rows(X)
+        columns, d = names or [f"x{j}" for j in range(rows.shape[1])], rows.shape[1]
+        if len(rows):
+            validation.check_values(rows, columns)
+        enough, types = int(np.isfinite(rows).sum()) // max(d, 1), [self.covariance_type]
+        if self.covariance_type == "auto":
+            types = [t for t in TYPES if t == "shrunk" or np.dot(least_rows(d, t), (components, 1)) <= enough]
+        options = [self._options(covariance_type, d) for covariance_type in types]
+        validation.check_size(len(rows), enough, d, components, types[-1])
         validation.check_columns(rows, columns)
         check_marginals(self.marginals, rows, columns)
-        if len(rows) < len(table):
-            _warn(
-                f"{len(table) - len(rows)} of {len(table)} rows have missing cells and were left out of the "
-                "fit. They are labelled from the cells that they have."
-            )
+        given = {j: Marginal(body) for j, body in enumerate(self.marginals or ()) if body is not None}
+        labels = declared_labels(self.kinds, columns)
 
-        options = search.Options(self.method, bool(self.prior), n_init, max_iter)
-        seed = int(check_random_state(self.random_state).randint(2**31))
-        with parallel.single_threaded_blas():
-            fits = search.Search(rows, options, seed, self.n_jobs)
-            results = fits.by_bic() if automatic else {components: fits.fit(components)}
-        distinct = len(fits.whole.points.counts)
-        del fits
-        best = min(results.values(), key=lambda result: result.bic)
-        self._set_fit(best.mixture, rows, columns, named=names is not None)
-        self.converged_, self.traces_, self.best_start_ = best.converged, best.traces, best.best_start
-        self.bic_ = {k: result.bic for k, result in results.items()}
-        points = Points.of(cells_of(rows, self._ordered).centres)
-        self.copula_log_likelihood_ = search.log_likelihood(points, best.mixture)
-        self._warn_of_doubts(best, automatic, distinct)
+        with parallel.single_threaded_blas(), progress.step("Fitting the copula"):
+            fits = search.Search(rows, tables.seed_of(self.random_state), self.n_jobs)
+            kinds = [
+                Kind("continuous", declared=True) if j in given else kind_of(known(values), columns[j], labels.get(j))
+                for j, values in enumerate(fits.whole.ordered)
+            ]
+            tried = [fits.by_bic(one) if automatic else {components: fits.fit(components, one)} for one in options]
+        results, best = min(((r, result) for r in tried for result in r.values()), key=lambda pair: pair[1].bic)
+        record = CopulaRecord(
+            mixture=best.mixture,
+            covariance_type=best.options.covariance_type,
+            prior=best.options.prior,
+            rows=rows,
+            ordered=best.ordered,
+            columns=columns,
+            named=names is not None,
+            dtypes=tables.dtypes_of(X, kinds),
+            kinds=kinds,
+            converged=best.converged,
+            log_likelihood=best.log_likelihood,
+            bic={k: result.bic for k, result in results.items()},
+            traces=best.traces,
+            best_start=best.best_start,
+            settled=given,
+        )
+        if not record.converged:
+            advice = "Raise max_iter, or use fewer components" + ("." if self.prior else " or the prior.")
+            warnings.warn(f"The best start did not converge. {advice}", ConvergenceWarning, stacklevel=2)
+        for doubt in doubts.doubts(record, automatic, len(fits.whole.points.counts), best.integration_error):
+            _warn(doubt)
+        return self._with_record(record)
+
+    def _with_record(self, record: CopulaRecord) -> Self:
+        self.record_ = record
+        self.weights_, self.means_, self.covariances_ = (part.copy() for part in record.mixture)
+        self.n_components_, self.n_features_in_ = record.mixture.means.shape
+        self.covariance_type_ = record.covariance_type
+        self.training_data_, self.columns_ = record.rows, list(record.columns)
+        self.kinds_ = {name: kind.label for name, kind in zip(record.columns, record.kinds, strict=True)}
+        self.converged_, self.copula_log_likelihood_, self.bic_ = record.converged, record.log_likelihood, record.bic
+        self.traces_, self.best_start_ = record.traces, record.best_start
+        self.n_iter_ = max(len(record.traces[record.best_start]) - 1, 1)
+        self.__dict__.pop("feature_names_in_", None)
+        if record.named and not all(name.isdigit() for name in record.columns):
+            self.feature_names_in_ = np.array(record.columns, dtype=object)
         return self
 
-    def _set_fit(self, mixture: Mixture, rows: np.ndarray, columns: list[str], named: bool) -> None:
-        self.weights_, self.means_, self.covariances_ = mixture
-        self.n_components_, self.n_features_in_ = mixture.means.shape
-        self.training_data_, self.columns_ = rows, columns
-        self._named, self._ordered = named, sorted_columns(rows)
-        self._smooth: dict[int, SmoothMarginal] = {}  # fitted on first use, since clustering needs none
-
-    def _warn_of_doubts(self, best: search.Result, automatic: bool, distinct: int) -> None:
-        n, d = self.training_data_.shape
-        if not self.converged_:
-            advice = "Raise max_iter, or use fewer components" + ("." if self.prior else " or the prior.")
-            warnings.warn(f"The best start did not converge. {advice}", ConvergenceWarning, stacklevel=3)
-        if (held := n * self.weights_[-1]) < 2 * d + 2:
-            _warn(
-                f"Component {self.n_components_ - 1} holds about {held:.0f} rows, too few to estimate its "
-                f"parameters in {d} columns. Use fewer components or columns, or more rows."
-            )
-        parameters = search.n_parameters(self.n_components_, d)
-        if distinct <= min(parameters, n / 2):
-            _warn(
-                f"The table has only {distinct} distinct rows, too few to settle {parameters} parameters: "
-                "other clusters would fit as well. Use fewer components."
-            )
-        if automatic and self.n_components_ == search.MOST_COMPONENTS:
-            _warn(
-                f"BIC was still falling at {self.n_components_} components, the most that it is offered. "
-                "The components may describe the density without being clusters; set n_components yourself."
-            )
-        if best.integration_error > max(0.02 * n, parameters / 2, 2):
-            _warn(
-                "The ties are too coarse to average over accurately: the log-likelihood is uncertain by "
-                f"about {best.integration_error:.0f}, and correlations may be too weak. Use fewer columns."
-            )
-
     @property
-    def _mixture(self) -> Mixture:
+    def _record(self) -> CopulaRecord:
         check_is_fitted(self)
-        return Mixture(self.weights_, self.means_, self.covariances_)
+        return self.record_
 
-    def _marginal(self, j: int) -> Any:
-        if self.marginals is not None and self.marginals[j] is not None:
-            return self.marginals[j]
-        if j not in self._smooth:
-            self._smooth[j] = fit_marginal(self._ordered[j])
-        return self._smooth[j]
-
-    def _rows(self, X: Any) -> np.ndarray:
-        check_is_fitted(self)
-        rows, _ = validation.as_rows(X, self.columns_ if self._named else None)
-        if rows.shape[1] != self.n_features_in_:
-            raise InputError(f"The table has {rows.shape[1]} columns, but the model has {self.n_features_in_}.")
-        return rows
+    def _rng(self, random_state: Any) -> np.random.Generator:
+        return np.random.default_rng(tables.seed_of(self.random_state if random_state is None else random_state))
 
     def predict_proba(self, X: Any) -> np.ndarray:
         """The probability of each component, (rows, K), from each row's place among the training rows."""
-        rows = self._rows(X)
-        probabilities = np.tile(self.weights_, (len(rows), 1))
-        for which, columns in _patterns(rows):
-            cells = cells_of(rows[np.ix_(which, columns)], self._ordered[columns])
-            probabilities[which] = cluster_probabilities(cells, self._mixture.margin(columns))
-        return probabilities
+        return self._record.probabilities(tables.rows_of(self._record, X))
 
     def predict(self, X: Any) -> np.ndarray:
         """The most probable component of each row."""
@@ -214,77 +217,200 @@ class GMCM(DensityMixin, BaseEstimator):
         return self.fit(X).predict(X)
 
     def score_samples(self, X: Any) -> np.ndarray:
-        """The log-density of each row on the data's own scale: the copula's plus the marginals'."""
-        rows = self._rows(X)
-        scores = np.zeros(len(rows))
-        for which, columns in _patterns(rows):
-            u = np.column_stack([self._marginal(j).cdf(rows[which, j]) for j in columns])
-            points = Points.of(u.clip(_EDGE, 1 - _EDGE))
-            scores[which] = evaluate(points, self._mixture.margin(columns)).logpdf
-            scores[which] += sum(self._marginal(j).logpdf(rows[which, j]) for j in columns)
-        return scores
+        """The log-density of each row on the data's own scale: the copula's plus the marginals'.
+
+        A count, a level or an atom such as a zero counts by its probability. A value that a declared kind rules
+        out gives minus infinity; one that only a found kind rules out is merely very unlikely.
+        """
+        return joint.log_density(self._record, tables.rows_of(self._record, X))
 
     def score(self, X: Any, y: Any = None) -> float:
         """The mean log-density of the rows."""
         return float(self.score_samples(X).mean())
 
-    def sample(self, n_samples: int = 1, random_state: Any = None) -> tuple[Any, np.ndarray]:
+    def sample(
+        self, n_samples: int = 1, random_state: Any = None, *, given: Mapping[Any, float] | None = None
+    ) -> tuple[Any, np.ndarray]:
         """Draw rows and their components. The rows are a DataFrame if the model was fitted to one.
 
-        `random_state` defaults to the model's own.
+        `random_state` defaults to the model's own. `given` fixes some columns, as in {"length": 3}.
         """
-        state = check_random_state(self.random_state if random_state is None else random_state)
-        rng = np.random.default_rng(state.randint(2**31))
-        u, labels = draw_copula(self._mixture, checked_count("n_samples", n_samples, 10**8), rng)
-        rows = np.column_stack([self._marginal(j).ppf(column) for j, column in enumerate(u.T)])
-        return pd.DataFrame(rows, columns=self.columns_) if self._named else rows, labels
+        count, fixed = checked_count("n_samples", n_samples, 10**8), tables.by_position(self._record, given, "given")
+        rows, labels = joint.draw(self._record, count, fixed, self._rng(random_state))
+        return tables.as_fitted(self._record, rows), labels
 
-    def to_pymc(self) -> "pm.Model":
-        """The model that the optimiser maximised, which takes the ranks as known, as a PyMC model."""
+    def _evidence(self, rows: np.ndarray) -> joint.Latent:
+        cells = joint.latent(self._record, rows)
+        for j in np.flatnonzero(cells.impossible.any(axis=0)):
+            _warn(
+                f"Column {self.columns_[j]!r} holds {rows[cells.impossible[:, j], j][0]:g}, which its kind, "
+                f"{self._record.kinds[j].label!r}, rules out. Such cells were not used; `kinds` can allow them."
+            )
+        return cells
+
+    def impute(self, X: Any, draws: int | None = None, random_state: Any = None) -> Any:
+        """Fill each missing cell with its median, given the other cells of its row.
+
+        Parameters
+        ----------
+        X : array or DataFrame
+            It is not changed. A DataFrame's index, and any columns that the model lacks, are kept.
+        draws : int or None
+            For multiple imputation: how many tables to fill, each with a joint random draw for every row.
+            They are widened for the error of the fitted mixture, but not for that of the marginals.
+        random_state
+            Defaults to the model's own.
+
+        Returns
+        -------
+        A table like `X`, or with `draws` a list of them.
+        """
+        rows = tables.rows_of(self._record, X)
+        gappy = np.isnan(rows).any(axis=1)
+        cells, missing = self._evidence(rows[gappy]), np.isnan(rows[gappy])
+        if draws is None:
+            fills = joint.quantiles(self._record, cells, missing, np.array([0.5]))
+        else:
+            count = checked_count("draws", draws, max(5 * validation.MOST_CELLS // max(rows.size, 1), 1))
+            fills = joint.draw_missing(self._record, cells, missing, count, self._rng(random_state))
+        results = []
+        for fill in fills:
+            rows[gappy] = np.where(missing, fill, rows[gappy])
+            results.append(tables.filled(self._record, X, rows))
+        return results[0] if draws is None else results
+
+    def predict_quantiles(self, X: Any, column: Any, quantiles: Sequence[float] = (0.05, 0.5, 0.95)) -> np.ndarray:
+        """Quantiles of one column, (rows, quantiles), given each row's other cells.
+
+        `column` is a name or a position. Its own values in `X` are ignored, and a DataFrame need not have it.
+        The spread is widened for the error of the fitted mixture, which matters when a component has few rows.
+        """
+        j, levels = column_number(column, self._record.columns), tables.checked_levels(quantiles)
+        rows, wanted = tables.rows_of(self._record, X, without=j), np.arange(self.n_features_in_) == j
+        return joint.quantiles(self._record, self._evidence(rows), wanted, levels)[..., j].T
+
+    def probability(
+        self,
+        lower: Mapping[Any, float] | None = None,
+        upper: Mapping[Any, float] | None = None,
+        *,
+        given: Mapping[Any, float] | None = None,
+    ) -> float:
+        """The probability that a new row lies within all the bounds, both ends included.
+
+        Each argument maps columns to values: `lower={"rain": 20, "wind": 15}` asks for at least 20 of rain
+        together with at least 15 of wind, and `given={"month": 6}` asks it of June.
+        """
+        arguments = {"lower": lower, "upper": upper, "given": given}
+        return joint.probability(self._record, *(tables.by_position(self._record, v, k) for k, v in arguments.items()))
+
+    def cluster_stability(self, resamples: int = 20, random_state: Any = None) -> np.ndarray:
+        """How well each cluster is found again when the rows are resampled, from 0 to 1.
+
+        This is the mean Jaccard index of Hennig (2007) between the cluster and the most similar one of a new fit.
+        Above 0.85 a cluster is stable; below 0.6 it should not be interpreted. Each new fit has the same number
+        of components, sees at most 3,000 rows, and keeps the best of this fit and two fresh starts.
+        """
+        options = self._options(self._record.covariance_type, self.n_features_in_)._replace(n_init=2)
+        seed = int(self._rng(random_state).integers(2**31))
+        return doubts.stability(self._record, options, checked_count("resamples", resamples, 10_000), seed, self.n_jobs)
+
+    @property
+    def priors_(self) -> dict[str, Any]:
+        """The priors by name, as PyMC distributions, as the sampler uses them.
+
+        `weights`; `latent_means`, (K, d); and `precisions`, which are (K, d, d), or (d, d) if tied, or (K, d) if
+        diagonal. The copula cannot see a column's location or scale, so only the ratio of the means' spread to the
+        components' matters. With `prior=False` they are as flat as proper priors can be.
+        """
+        record = self._record
+        from bayes_contour.bayes.copula.priors import resolved
+
+        return resolved(record)
+
+    def to_pymc(self, sampling: bool = False, priors: Mapping[str, Any] | None = None) -> "pm.Model":
+        """This model in PyMC.
+
+        By default it is the one that the optimiser maximised. That takes the ranks as known, so its intervals would
+        be too narrow. With `sampling=True` it is the one that `sample_posterior` draws from, on which plain
+        `pm.sample()` mixes; its result has `weights`, `means`, `covariances` and `correlations`, but no pointwise
+        likelihood. `priors` replaces any of `priors_`.
+        """
         from bayes_contour.bayes.copula.model import copula_model
+        from bayes_contour.bayes.copula.sampling import Geometry
 
-        return copula_model(self)
+        if sampling:
+            return Geometry(self._record, priors, np.random.default_rng(0)).model()
+        return copula_model(self._record, priors)
 
     def sample_posterior(
-        self, draws: int = 1000, *, tune: int = 1000, chains: int = 4, random_seed: int | None = 0
+        self,
+        draws: int = 1000,
+        *,
+        tune: int = 1000,
+        chains: int = 4,
+        random_seed: Any = 0,
+        priors: Mapping[str, Any] | None = None,
+        target_accept: float = 0.9,
+        progressbar: bool = True,
     ) -> "xr.DataTree":
         """Draw from the posterior by NUTS, with the marginals unknown, starting from this fit.
 
-        The `posterior` group holds `weights`, `means`, `covariances` and `correlations`, with the components
-        in this fit's order. The `clusters` group holds the posterior mean and standard deviation of each
-        training row's cluster probabilities: `probability` and `probability_sd`, (row, component).
-        `log_likelihood` has one value for each training row. The prior is used whatever `prior` says.
+        `priors` replaces any of `priors_`, with the components in this fit's order. `n_jobs` chains run at once.
+
+        The `posterior` group holds `weights`, `means`, `covariances` and `correlations`, standardised and ordered as
+        this fit's are, and the `latent_means` and `precisions` that the priors are of. The `clusters` group holds the
+        posterior mean and standard deviation of each training row's cluster probabilities: `probability` and
+        `probability_sd`, (row, component). `log_likelihood` has one value for each training row with two or more
+        cells, and `log_prior` one for each prior.
         """
         from bayes_contour.bayes.copula.posterior import sample_copula
+        from bayes_contour.bayes.nuts import Run
 
-        return sample_copula(self, draws, tune, chains, random_seed)
+        run = Run(draws, tune, chains, target_accept, random_seed, progressbar, self.n_jobs)
+        with run.shown():
+            return sample_copula(self._record, priors, run)
+
+    def sample_prior_predictive(
+        self, draws: int = 100, *, priors: Mapping[str, Any] | None = None, random_seed: Any = 0
+    ) -> "xr.DataTree":
+        """Draw mixtures from the priors, and a table from each.
+
+        The `prior` group has the posterior's variables. `prior_predictive` and `observed_data` have `rows`, on the
+        data's scale. The marginals are the fitted ones, so it is the dependence that shows the priors.
+        """
+        from bayes_contour.bayes.copula.predictive import prior_predictive
+
+        return prior_predictive(self._record, draws, priors, random_seed)
+
+    def sample_posterior_predictive(
+        self, posterior: "xr.DataTree", *, draws: int = 100, random_seed: Any = 0
+    ) -> "xr.DataTree":
+        """Draw a table as large as the training one from each of `draws` random draws of the posterior.
+
+        `posterior_predictive` and `observed_data` have `rows`, on the data's scale. The weights and correlations
+        are the posterior's; each cluster's own distribution in each column is the fit's.
+        """
+        from bayes_contour.bayes.copula.predictive import posterior_predictive
+
+        return posterior_predictive(self._record, posterior, draws, random_seed)
 
     def _point_estimates(self) -> dict[str, np.ndarray]:
-        return self._mixture._asdict()
+        return self._record.mixture._asdict()
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model and its training rows to a netCDF file that `bayes_contour.load` reads."""
         from bayes_contour.estimators.copula_storage import save
 
-        save(self, path)
+        save(self._record, self.get_params(False), path)
 
     @classmethod
     def _from_saved(cls, settings: dict[str, Any], arrays: "xr.Dataset") -> Self:
         from bayes_contour.estimators.copula_storage import restore
 
-        return restore(cls, settings, arrays)
+        options, record = restore(settings, arrays)
+        return cls(**options)._with_record(record)
 
 
 def _warn(message: str) -> None:
     warnings.warn(message, ResultWarning, skip_file_prefixes=(os.path.dirname(__file__),))
-
-
-def _patterns(rows: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-    """The rows that share each pattern of missing cells, and the columns that they have, if any."""
-    if not len(rows):
-        return
-    present = ~np.isnan(rows)
-    _, which = distinct_rows(present)
-    for group in np.split(np.argsort(which, kind="stable"), np.cumsum(np.bincount(which))[:-1]):
-        if present[group[0]].any():
-            yield group, np.flatnonzero(present[group[0]])

@@ -18,6 +18,8 @@ from bayes_contour.copula.quantile import mixture_quantile
 from bayes_contour.copula.simulate import draw_copula
 from tests.copula import twins
 
+WEAK = np.array(prior.WEAK)
+
 
 def test_reference_densities(data):
     cases = json.loads((data / "copula" / "reference_densities.json").read_text())["cases"]
@@ -53,7 +55,7 @@ def test_mixture_density_and_shares_match_scipy():
 def test_m_step_gives_weighted_means_and_covariances():
     rng = np.random.default_rng(0)
     z, shares, mass = rng.normal(size=(3, 700)), rng.dirichlet([1, 1], 700).T.copy(), rng.random(700)
-    found = maximise(z, shares, mass, rng.normal(size=(2, 3)), spread=0.0)
+    found = maximise(z, shares, mass, twins.random_mixture(2, 3, 0), spread=0.0)
     assert_allclose(found.weights, shares @ mass / mass.sum())
     for k, held in enumerate(shares * mass):
         assert_allclose(found.means[k], np.average(z, axis=1, weights=held), atol=1e-9)
@@ -105,17 +107,19 @@ def test_gradient_matches_finite_differences(components, d, n, size):
 
 def test_prior_matches_scipy():
     first, second = twins.random_mixture(3, 2, 0), twins.random_mixture(3, 2, 1)
-    value, *gradient = prior.log_prior(*first)
-    assert value - prior.log_prior(*second)[0] == pytest.approx(twins.log_prior(*first) - twins.log_prior(*second))
+    value, *gradient = prior.log_prior(*first, WEAK)
+    assert value - prior.log_prior(*second, WEAK)[0] == pytest.approx(
+        twins.log_prior(*first) - twins.log_prior(*second)
+    )
     assert_allclose(*twins.slopes(lambda at: twins.log_prior(*at), gradient, first), rtol=1e-6)
 
 
 def test_the_copulas_prior_is_the_highest_over_locations_and_scales():
     mixture = twins.random_mixture(3, 2, 0)
-    best = minimize(lambda x: -prior.log_prior(*mixture.rescaled(x[:2], np.exp(x[2:])))[0], np.zeros(4))
-    value, gradient = prior.copula_log_prior(mixture)
+    best = minimize(lambda x: -prior.log_prior(*mixture.rescaled(x[:2], np.exp(x[2:])), WEAK)[0], np.zeros(4))
+    value, gradient = prior.copula_log_prior(mixture, prior.WEAK)
     assert value == pytest.approx(-best.fun)
-    assert_allclose(*twins.slopes(lambda at: prior.copula_log_prior(at)[0], gradient, mixture), rtol=1e-6)
+    assert_allclose(*twins.slopes(lambda at: prior.copula_log_prior(at, prior.WEAK)[0], gradient, mixture), rtol=1e-6)
 
 
 GOOD = Mixture(np.array([0.5, 0.5]), np.array([[0.0, 0], [2, 1]]), np.array([np.eye(2)] * 2))

@@ -30,6 +30,18 @@ def component_logpdfs(z, weights, means, covariances):
     return np.array([np.log(w) + stats.multivariate_normal(m, c).logpdf(z) for w, m, c in parts])
 
 
+def gapped_logpdf(z, weights, means, covariances):
+    """The mixture's log-density of the coordinates that each point has."""
+    found = []
+    for point in z:
+        has = ~np.isnan(point)
+        parts = (
+            component_logpdfs(point[has], weights, means[:, has], covariances[:, has][:, :, has]) if has.any() else 0
+        )
+        found.append(logsumexp(parts))
+    return np.array(found)
+
+
 def latent(u, weights, means, covariances):
     sds = np.sqrt(np.diagonal(covariances, axis1=1, axis2=2))
     return np.column_stack([quantile(u[:, j], weights, means[:, j], sds[:, j]) for j in range(u.shape[1])])

@@ -18,7 +18,6 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import bayes_contour as bc
-from bayes_contour.copula.marginals import fit_marginal
 from tests.copula import twins
 
 SAVED = Path(__file__).parents[1] / "saved" / "v1"
@@ -35,8 +34,8 @@ def model(table):
 
 
 def test_probabilities_are_the_components_shares_at_the_ranks(model, table):
-    z = twins.latent(stats.rankdata(table, axis=0)[:20] / 301, *model._mixture)
-    expected = softmax(twins.component_logpdfs(z, *model._mixture), axis=0).T
+    z = twins.latent(stats.rankdata(table, axis=0)[:20] / 301, *model.record_.mixture)
+    expected = softmax(twins.component_logpdfs(z, *model.record_.mixture), axis=0).T
     assert_allclose(model.predict_proba(table[:20]), expected, atol=1e-9)
 
 
@@ -50,7 +49,7 @@ def test_density_with_given_marginals_is_sklars_product(table):
     marginals = [stats.lognorm(1.0), stats.gamma(2.0, scale=1.5)]
     model = bc.GMCM(2, n_init=1, marginals=marginals).fit(table)
     pairs = list(zip(marginals, table[:10].to_numpy().T, strict=True))
-    copula = twins.copula_logpdf(np.column_stack([m.cdf(x) for m, x in pairs]), *model._mixture)
+    copula = twins.copula_logpdf(np.column_stack([m.cdf(x) for m, x in pairs]), *model.record_.mixture)
     assert_allclose(model.score_samples(table[:10]), copula + sum(m.logpdf(x) for m, x in pairs))
 
 
@@ -60,15 +59,6 @@ def test_density_integrates_to_one_and_to_its_margin(model):
     margin = np.trapezoid(np.exp(model.score_samples(grid.reshape(-1, 2))).reshape(500, 500), ticks)
     assert np.trapezoid(margin, ticks) == pytest.approx(1, abs=0.005)
     assert_allclose(margin, np.exp(model.score_samples(np.c_[ticks, ticks * np.nan])), atol=0.005)
-
-
-@pytest.mark.parametrize("truth", [stats.norm(5, 2), stats.lognorm(1.5), stats.t(2), stats.gamma(0.7)])
-def test_smooth_marginals_come_close_to_the_truth(truth):
-    marginal, new = fit_marginal(np.sort(truth.rvs(1000, random_state=0))), truth.rvs(5000, random_state=1)
-    assert (truth.logpdf(new) - marginal.logpdf(new)).mean() < 0.03
-    u = np.linspace(0.001, 0.999, 50)
-    assert_allclose(marginal.cdf(marginal.ppf(u)), u, atol=1e-9)
-    assert_allclose(truth.cdf(marginal.ppf(u)), u, atol=0.04)
 
 
 def test_far_rows_have_finite_and_falling_density(model, table):
@@ -96,13 +86,32 @@ def test_columns_are_found_by_name(model, table):
         model.predict(np.ones((2, 3)))
 
 
-def test_rows_with_missing_cells_are_left_out_and_still_labelled(model, table):
-    gaps = pd.DataFrame({"length": [0.5, 12.0, np.nan], "mass": np.nan})
-    with pytest.warns(bc.ResultWarning, match="3 of 303 rows"):
-        other = clone(model).fit(pd.concat([table, gaps]))
-    assert_array_equal(other.means_, model.means_)
-    assert list(other.predict(gaps[:2])) == [0, 1]
-    assert_allclose(other.predict_proba(gaps)[2], other.weights_)
+@pytest.mark.parametrize("labels", [range(2), [2019, 2020], [1, 0]], ids=str)
+def test_numbered_columns_are_found_by_number(table, labels):
+    numbered = pd.DataFrame(table.to_numpy(), columns=labels)
+    model = bc.GMCM(2, n_init=1).fit(numbered)
+    expected = model.predict_proba(table.to_numpy())
+    for order in (sorted(labels), sorted(labels)[::-1]):
+        assert_array_equal(model.predict_proba(numbered[order]), expected)
+    assert_array_equal(model.predict_proba(numbered.iloc[:, ::-1]), expected)
+    assert not hasattr(model, "feature_names_in_")
+
+
+def test_names_iterations_and_generators_are_as_in_scikit_learn(model, table):
+    assert list(model.feature_names_in_) == ["length", "mass"] and model.feature_names_in_.dtype == object
+    assert model.n_iter_ == len(model.traces_[model.best_start_]) - 1 > 5
+    assert not hasattr(clone(model).fit(table).fit(table.to_numpy()), "feature_names_in_")
+    assert model.sample(3, np.random.default_rng(1))[0].equals(model.sample(3, np.random.default_rng(1))[0])
+
+
+def test_the_record_does_not_follow_later_changes(table):
+    rows = table.to_numpy().copy()
+    model = bc.GMCM(2, n_init=1).fit(rows)
+    before = model.score_samples(table)
+    rows[:] = 0
+    assert_array_equal(model.set_params(marginals=[stats.norm()] * 2).score_samples(table), before)
+    with pytest.raises(AttributeError):
+        model.record_.mixture = None
 
 
 def test_scikit_learn_conventions(model, table):

@@ -12,7 +12,7 @@ from pytensor.graph.op import Op
 from bayes_contour.bayes.registration import over_kernel
 from bayes_contour.compiling import kernel
 from bayes_contour.copula.density import copula_forward, copula_pullback, margin_of, pool
-from bayes_contour.copula.quantile import margin_logpdf, quantiles
+from bayes_contour.copula.quantile import EXACT, margin_logpdf, quantiles
 
 
 def _doubles(*values: Any) -> list[Any]:
@@ -39,7 +39,7 @@ def _quantile(u: np.ndarray, order: np.ndarray, margin: np.ndarray) -> np.ndarra
     levels, solved, z = np.empty(len(u)), np.empty((len(u), 2)), np.empty(len(u))
     for i in range(len(u)):
         levels[i] = u[order[i]]
-    quantiles(levels, margin.copy(), solved, np.empty(len(u), np.int64))
+    quantiles(levels, margin.copy(), solved, np.empty(len(u), np.int64), EXACT)
     for i in range(len(u)):
         z[order[i]] = solved[i, 0]
     return z
@@ -88,7 +88,7 @@ def _log_density(
     if means.shape != (len(weights), u.shape[1]) or covariances.shape != (*means.shape, u.shape[1]):
         raise ValueError("u, weights, means and covariances must have shapes (n, d), (K,), (K, d), (K, d, d)")
     levels, index = _sorted(u, order)
-    forward = copula_forward(levels, index, weights.copy(), means.copy(), covariances.copy())
+    forward = copula_forward(levels, index, weights.copy(), means.copy(), covariances.copy(), EXACT)
     pooled, _ = pool(forward[0], starts.copy(), np.ones(len(starts) - 1))
     return pooled, forward[0], forward[1], forward[2], forward[3], forward[4]
 
@@ -131,7 +131,7 @@ def _level_pullback(
         margin = margin_of(j, weights.copy(), means.copy(), covariances.copy())
         for i in range(len(mass)):
             logpdf, slope = margin_logpdf(z[j, i], margin, work)
-            d_u[i, j] = (d_z[j, i] - mass[i] * slope) * math.exp(-logpdf)
+            d_u[i, j] = 0.0 if math.isnan(z[j, i]) else (d_z[j, i] - mass[i] * slope) * math.exp(-logpdf)
     return d_u
 
 

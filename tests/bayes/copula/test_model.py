@@ -9,6 +9,7 @@ from numpy.testing import assert_allclose
 from scipy import stats
 
 import bayes_contour as bc
+from bayes_contour.bayes.copula.priors import covariances_of
 from bayes_contour.copula import prior
 from bayes_contour.copula.mixture import Mixture
 from bayes_contour.copula.search import Problem, log_likelihood
@@ -22,16 +23,22 @@ def uncompiled():
         yield
 
 
-def fitted(components=2, tied=False, with_prior=True):
+def fitted(components=2, tied=False, with_prior=True, gaps=False, **options):
     rng = np.random.default_rng(0)
     rows = rng.multivariate_normal([0, 0], [[1, 0.5], [0.5, 1]], 150) + (np.arange(150)[:, None] < 50) * [
         3,
         -1,
     ]
-    return bc.GMCM(components, n_init=2, prior=with_prior).fit(np.round(2 * rows) if tied else rows)
+    if gaps:
+        rows = np.c_[rows, rows.sum(axis=1) + 2 * rng.normal(size=150)]
+        rows[rng.random(rows.shape) < 0.15] = np.nan
+    return bc.GMCM(components, n_init=2, prior=with_prior, **options).fit(np.round(2 * rows) if tied else rows)
 
 
-@pytest.mark.parametrize("case", [{}, {"tied": True}, {"with_prior": False}, {"components": 1}], ids=str)
+CASES = [{}, {"tied": True}, {"with_prior": False}, {"components": 1}, {"gaps": True}]
+
+
+@pytest.mark.parametrize("case", CASES + [{"covariance_type": name} for name in ("tied", "diag", "shrunk")], ids=str)
 def test_same_density_and_no_slope_at_the_fit(case):
     gmcm = fitted(**case)
     model = gmcm.to_pymc()
@@ -40,14 +47,14 @@ def test_same_density_and_no_slope_at_the_fit(case):
     outputs = [model.logp(jacobian=False), model.dlogp(jacobian=False), *parts]
     function = model.compile_fn(outputs, inputs=model.value_vars)
     points, rng, start = (
-        Problem.of(gmcm.training_data_).points,
+        Problem.of(gmcm.training_data_, gmcm.record_.ordered).points,
         np.random.default_rng(0),
         model.initial_point(),
     )
 
     def ours(weights, means, precisions):
-        mixture = Mixture(weights, means, np.linalg.inv(precisions))
-        return log_likelihood(points, mixture) + (prior.log_prior(*mixture)[0] if gmcm.prior else 0)
+        mixture = Mixture(weights, means, covariances_of(precisions, gmcm.record_))
+        return log_likelihood(points, mixture) + prior.log_prior(*mixture, np.array(gmcm.record_.prior))[0]
 
     logp, slope, *at_fit = function(start)
     assert_allclose(at_fit[3], gmcm.means_, atol=1e-9)
@@ -64,7 +71,7 @@ def test_same_density_and_no_slope_at_the_fit(case):
 @pytest.mark.parametrize("tied", [False, True])
 def test_predictive_draws_and_pointwise_likelihood(tied):
     gmcm = fitted(tied=tied)
-    start = gmcm._mixture.rescaled(*prior.preferred_frame(gmcm._mixture))
+    start = gmcm.record_.mixture.rescaled(*prior.preferred_frame(gmcm.record_.mixture, prior.WEAK))
     values = {
         "weights": start.weights,
         "latent_means": start.means,

@@ -1,4 +1,4 @@
-"""Laying a table's ranks out among knots, for the kernel in `copula_rank_kernel`."""
+"""Laying a table's ranks out among knots, for the kernel in `rank_kernel`."""
 
 from typing import NamedTuple
 
@@ -8,10 +8,11 @@ from scipy.stats import norm
 
 from bayes_contour.copula.density import Points, evaluate, margin_of
 from bayes_contour.copula.mixture import Mixture
-from bayes_contour.copula.prior import preferred_frame
+from bayes_contour.copula.prior import Prior, preferred_frame
 from bayes_contour.copula.quantile import mixture_quantile
 from bayes_contour.copula.rank_kernel import ABOVE, BELOW, BETWEEN, Layout, unpack
-from bayes_contour.copula.ranks import cells_of, distinct_rows, fitting_points, sorted_columns
+from bayes_contour.copula.ranks import Cells, cells_of, distinct_rows, fitting_points, sorted_columns
+from bayes_contour.copula.record import CopulaRecord
 from bayes_contour.copula.simulate import mixture_cdf
 
 
@@ -41,52 +42,65 @@ def _choose_knots(ranks: np.ndarray, z: np.ndarray, margin: np.ndarray, wanted: 
 class _Column(NamedTuple):
     """A column's marks: each untied value, and each edge of a tie, short of the column's two ends."""
 
-    ranks: np.ndarray  # on the scale where the n rows fill 0 to n
-    z: np.ndarray  # where the point fit puts them
+    ranks: np.ndarray  # on the scale where the n known values fill 0 to n
+    levels: np.ndarray  # where the point fit puts them, between 0 and 1
+    z: np.ndarray  # and in the mixture
     knots: np.ndarray  # which of them are knots
 
     @classmethod
-    def of(cls, low: np.ndarray, high: np.ndarray, margin: np.ndarray) -> "_Column":
-        ranks = np.setdiff1d(np.append(low, high), [0, len(low)])
-        z = mixture_quantile((ranks + 0.5) / (len(low) + 1), margin)
-        return cls(ranks, z, _choose_knots(ranks, z, margin, knots_wanted(margin.shape[1])))
+    def of(cls, ends: np.ndarray, levels: np.ndarray, margin: np.ndarray) -> "_Column":
+        """From both ends of each cell, (2, rows), as ranks and as the point fit's levels."""
+        inner = (ends > 0) & (ends < np.isfinite(ends[0]).sum())
+        ranks, first = np.unique(ends[inner], return_index=True)
+        z = mixture_quantile(levels := levels[inner][first], margin)
+        return cls(ranks, levels, z, _choose_knots(ranks, z, margin, knots_wanted(margin.shape[1])))
 
     def place(self, ranks: np.ndarray) -> np.ndarray:
         """Marks as fractional knot numbers."""
         return np.interp(np.interp(ranks, self.ranks, self.z), self.z[self.knots], np.arange(len(self.knots)))
 
 
+def _ends(cells: Cells) -> np.ndarray:
+    """(2, columns, rows)"""
+    return np.array([(cells.centres + side * cells.widths).T for side in (-0.5, 0.5)])
+
+
 class RankModel:
     """The posterior's `layout`, a `start` at the point fit, and the way back from a draw to the copula."""
 
-    def __init__(self, rows: np.ndarray, mixture: Mixture, rng: np.random.Generator) -> None:
-        mixture = mixture.rescaled(*preferred_frame(mixture))
-        (n, d), components = rows.shape, len(mixture.weights)
-        cells = cells_of(rows, sorted_columns(rows))
+    def __init__(self, record: CopulaRecord, rng: np.random.Generator, prior: Prior) -> None:
+        rows, self.covariance_type = record.rows, record.covariance_type
+        mixture = record.mixture.rescaled(*preferred_frame(record.mixture, record.prior.proper()))
+        (components, d), present = mixture.means.shape, ~np.isnan(rows.T)
+        n, cells = present.sum(axis=1, keepdims=True), cells_of(rows, record.ordered)
         self.average_ranks = cells.centres
         first, self.which = distinct_rows(rows)
         self.points = fitting_points(cells.take(first), np.bincount(self.which))
         shares, z = self._latent_draw(mixture, rng)
 
-        # Whole or half ranks, recovered exactly.
-        low, high = (np.round((2 * cells.centres + s * cells.widths).T * (n + 1) - 1) / 2 for s in (-1, 1))
-        self.columns = [_Column.of(low[j], high[j], margin_of(j, *mixture)) for j in range(d)]
+        # Whole or half ranks, recovered exactly. Only the order of the known values is evidence.
+        low, high = ranks = np.round(2 * _ends(cells_of(rows, sorted_columns(rows))) * (n + 1) - 1) / 2
+        levels = _ends(cells)
+        self.columns = [_Column.of(ranks[:, j], levels[:, j], margin_of(j, *mixture)) for j in range(d)]
         bounds = np.cumsum([0] + [len(column.knots) for column in self.columns])
         places = np.array([column.place(low[j]) for j, column in enumerate(self.columns)])
         widths = np.array([column.place(high[j]) for j, column in enumerate(self.columns)]) - places
-        knot, fraction = places.astype(np.int64) + bounds[:-1, None], places % 1
+        places[~present] = np.nan
+        knot, fraction = np.nan_to_num(places).astype(np.int64) + bounds[:-1, None], places % 1
         sides = np.select([low == 0, high == n], [BELOW, ABOVE], BETWEEN)
 
-        held = (shares + 1e-9) / (shares + 1e-9).sum(axis=0)
         anchors, ends = np.zeros((bounds[-1] + 1, components)), np.zeros((d, 2, components))
         for j in range(d):
-            middle = (fraction[j] + widths[j] / 2)[:, None]
+            held = (shares + 1e-9) * present[j, :, None]
+            held /= held.sum(axis=0)
+            middle = np.nan_to_num(fraction[j] + widths[j] / 2)[:, None]
             np.add.at(anchors, knot[j], held * (1 - middle))
             np.add.at(anchors, knot[j] + 1, held * middle)
             for side in (BELOW, ABOVE):
                 if (sides[j] == side).any():
                     ends[j, side] = shares[sides[j] == side].mean(axis=0)
         tied = high > low
+        power = {"tied": (d + 1) / components, "diag": 2}.get(self.covariance_type, d + 1)  # of |precision|^½
         self.layout = Layout(
             bounds=bounds,
             counts=np.concatenate([np.diff(c.ranks[c.knots], prepend=c.ranks[0]) for c in self.columns]),
@@ -96,9 +110,20 @@ class RankModel:
             ties=np.ascontiguousarray(np.column_stack([*np.nonzero(tied), sides[tied]])),
             widths=widths[tied],
             ends=ends,
+            prior=np.array(prior._replace(rows=prior.rows + power - (d + 1))),
         )
         self.start = self._pack(mixture, z)
         self.n_shared = len(self.start) - int(tied.sum())
+
+    def free_directions(self) -> np.ndarray:
+        """Rows that span the moves of the shared parameters which keep the type of covariance."""
+        components, d = len(self.layout.anchors), len(self.columns)
+        own = np.arange(components * (2 * d + d * (d - 1) // 2)).reshape(components, -1) + components - 1
+        directions = np.eye(self.n_shared)
+        if self.covariance_type == "tied":
+            directions[own[0, d:]] = directions[own[:, d:]].sum(axis=0)
+            return np.delete(directions, own[1:, d:].ravel(), axis=0)
+        return np.delete(directions, own[:, 2 * d :].ravel(), axis=0) if self.covariance_type == "diag" else directions
 
     def _shares(self, shares: np.ndarray, mass: np.ndarray) -> np.ndarray:
         pooled = np.add.reduceat(shares * mass, self.points.starts[:-1], axis=1) / self.points.counts
@@ -138,8 +163,8 @@ class RankModel:
         for j, column in enumerate(self.columns):
             z = np.interp(column.z, column.z[column.knots], knots[slice(*self.layout.bounds[j : j + 2])])
             u = mixture_cdf(z[:, None], mixture.margin(np.array([j])))[:, 0]
-            ranks = np.concatenate([[0], column.ranks, [len(self.which)]])
-            lines.append(((ranks + 0.5) / (len(self.which) + 1), np.concatenate([[0], u, [1]])))
+            edge = 0.5 / (len(self.which) + 1)
+            lines.append((np.concatenate([[edge], column.levels, [1 - edge]]), np.concatenate([[0], u, [1]])))
         return mixture, lines
 
     def summarise(self, theta: np.ndarray) -> tuple[Mixture, np.ndarray, np.ndarray]:

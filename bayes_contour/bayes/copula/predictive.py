@@ -1,0 +1,58 @@
+"""Tables drawn from the copula's prior and from its posterior, on the data's own scale."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from bayes_contour.bayes import nuts, tree
+from bayes_contour.bayes.copula import priors
+from bayes_contour.bayes.copula.posterior import variables
+from bayes_contour.bayes.priors import draw
+from bayes_contour.copula import joint
+from bayes_contour.copula.mixture import Mixture
+from bayes_contour.copula.record import CopulaRecord
+from bayes_contour.copula.simulate import draw_copula, draw_latent
+from bayes_contour.copula.validation import MOST_CELLS, checked_count
+
+
+def _checked(record: CopulaRecord, draws: int) -> int:
+    return checked_count("draws", draws, max(MOST_CELLS // record.rows.size, 1))
+
+
+def _assembled(record: CopulaRecord, groups: dict[str, Any]) -> xr.DataTree:
+    return tree.assemble(groups | {"observed_data": {"rows": record.rows}}, priors.dims_of(record), record.coordinates)
+
+
+def prior_predictive(
+    record: CopulaRecord, draws: int, given: Mapping[str, Any] | None, random_seed: Any
+) -> xr.DataTree:
+    rng, draws = nuts.generator(random_seed), _checked(record, draws)
+    values = {"weights": np.ones((draws, 1))}
+    for name, prior in priors.resolved(record, given).items():
+        values[name] = draw(priors.at_shape(prior, priors.shape_of(record, name)), draws, rng)
+    mixtures = Mixture(values["weights"], values["latent_means"], priors.covariances_of(values["precisions"], record))
+    u = np.concatenate(
+        [draw_copula(Mixture(*parts), len(record.rows), rng)[0] for parts in zip(*mixtures, strict=True)]
+    )
+    rows = np.column_stack([marginal.ppf(u[:, j]) for j, marginal in enumerate(record.marginals)])
+    prior = {name: value[None] for name, value in variables(record, mixtures).items()}
+    return _assembled(
+        record, {"prior": prior, "prior_predictive": {"rows": rows.reshape(1, draws, *record.rows.shape)}}
+    )
+
+
+def posterior_predictive(record: CopulaRecord, posterior: Any, draws: int, random_seed: Any) -> xr.DataTree:
+    """Each table has one draw's weights and correlations, with each component where the fit has it in each column.
+
+    A draw's own means and spreads go with its own marginals. Through the fit's, they would put rows between clusters.
+    """
+    rng, draws = nuts.generator(random_seed), _checked(record, draws)
+    found = tree.read_draws(posterior, {name: priors.shape_of(record, name) for name in ("weights", "correlations")})
+    weights, correlations = (np.concatenate(values) for values in found.values())
+    scales = record.mixture.sds[..., None] * record.mixture.sds[:, None]
+    chosen = rng.choice(len(weights), draws, replace=draws > len(weights))
+    mixtures = (Mixture(weights[i], record.mixture.means, correlations[i] * scales) for i in chosen)
+    z = np.array([draw_latent(mixture, len(record.rows), rng)[0] for mixture in mixtures])
+    return _assembled(record, {"posterior_predictive": {"rows": joint.values_of(record, z)[None]}})

@@ -1,0 +1,118 @@
+"""What kind of values a column holds: its bounds, whether they are whole, and the values that recur."""
+
+from collections.abc import Mapping, Sequence
+from numbers import Real
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from bayes_contour.copula.validation import column_number
+from bayes_contour.errors import InputError
+
+NAMES = ("continuous", "positive", "bounded", "count", "ordinal", "binary", "zero_inflated")
+_MOST_LEVELS = 11  # of a rating from 0 to 10
+
+type Label = str | tuple[float, float]
+
+
+class Kind(NamedTuple):
+    label: Label  # one of NAMES, or the bounds that the user gave
+    lower: float = -np.inf
+    upper: float = np.inf
+    whole: bool = False
+    atoms: tuple[float, ...] = ()  # values that have a probability of their own in a column that is not whole
+    declared: bool = False
+
+    @property
+    def levels_only(self) -> bool:
+        return self.label in ("ordinal", "binary")
+
+
+def _is_whole(values: np.ndarray) -> bool:
+    return bool((values % 1 == 0).all() and np.abs(values).max() < 2**52)
+
+
+def _spikes(counts: np.ndarray) -> np.ndarray:
+    """Which values recur far more often than rounding makes their neighbours recur.
+
+    Less is asked at the two ends, where a limit of detection or of an instrument's range puts them.
+    """
+    window = np.array([1, 1, 1, 0, 1, 1, 1.0])
+    around = np.convolve(counts, window)[3:-3] / np.convolve(np.ones(len(counts)), window)[3:-3]
+    factor = np.full(len(counts), 10)
+    factor[[0, -1]] = 5
+    return counts >= factor * around
+
+
+def _are_levels(values: np.ndarray, counts: np.ndarray) -> bool:
+    """A few values that all recur, unless they thin out at the top as a count's do."""
+    if len(values) > _MOST_LEVELS or counts.sum() < 4 * len(values):
+        return False
+    thins = counts[-1] < max(3, 0.02 * counts.sum())
+    return not (_is_whole(values) and thins and (values[0] == 0 or len(values) > 7))
+
+
+def _scale_top(values: np.ndarray, counts: np.ndarray) -> float:
+    """1 for shares; 100 for percentages, if so many come near it that some would have passed it; else infinity."""
+    if values[0] >= 0 and values[-1] <= 1:
+        return 1.0
+    near = counts[values > 95].sum() >= max(8, 0.01 * counts.sum())
+    return 100.0 if values[0] >= 0 and values[-1] <= 100 and near else np.inf
+
+
+def _found_label(values: np.ndarray, counts: np.ndarray) -> str:
+    if len(values) == 2:
+        return "binary"
+    if _are_levels(values, counts):
+        return "ordinal"
+    if np.isfinite(_scale_top(values, counts)):
+        return "bounded"
+    if _is_whole(values):
+        return "count"
+    return "continuous" if values[0] < 0 else "positive" if values[0] else "zero_inflated"
+
+
+def _bounds(label: Any, values: np.ndarray, counts: np.ndarray, name: str) -> tuple[float, float]:
+    if (
+        isinstance(label, tuple | list)
+        and len(label) == 2
+        and all(end is None or isinstance(end, Real) for end in label)
+    ):
+        lower, upper = -np.inf if label[0] is None else float(label[0]), np.inf if label[1] is None else float(label[1])
+        if lower < upper:
+            return lower, upper
+    if not isinstance(label, str) or label not in NAMES:
+        raise InputError(f"The kind of {name!r} must be (lower, upper) or one of {', '.join(NAMES)}, not {label!r}.")
+    if label == "bounded":
+        return 0.0, 1.0 if values[-1] <= 1 else 100.0
+    return 0.0 if label in ("positive", "zero_inflated") or (label == "count" and values[0] >= 0) else -np.inf, np.inf
+
+
+def kind_of(ordered: np.ndarray, name: str, label: Any = None) -> Kind:
+    """The kind of a sorted column: as `label` declares, or else as its values suggest."""
+    values, counts = np.unique(ordered, return_counts=True)
+    declared = label is not None
+    label = label if declared else _found_label(values, counts)
+    lower, upper = _bounds(label, values, counts, name)
+    label = label if isinstance(label, str) else (lower, upper)
+    ruled_out = (values < lower) | (values > upper) | (label == "positive") & (values == 0)
+    ruled_out |= (label == "count") & (values % 1 != 0) | (label == "binary") & (np.arange(len(values)) > 1)
+    if ruled_out.any():
+        raise InputError(f"Column {name!r} holds {values[ruled_out][0]:g}, which the kind {label!r} rules out.")
+    if label in ("ordinal", "binary"):
+        return Kind(label, values[0], values[-1], _is_whole(values), (), declared)
+    if _is_whole(values) and label not in ("continuous", "positive"):
+        return Kind(label, np.ceil(lower), np.floor(upper), True, (), declared)
+    spikes = _spikes(counts) & (not declared or label != "continuous")
+    if not declared:  # values pile up at an end because they cannot pass it
+        lower = values[0] if spikes[0] else lower
+        upper = values[-1] if spikes[-1] else upper
+    atoms = spikes | (values == lower) | (values == upper)
+    return Kind(label, lower, upper, False, tuple(values[atoms].tolist()), declared)
+
+
+def declared_labels(kinds: Any, columns: Sequence[str]) -> dict[int, Any]:
+    """The user's `kinds`, by the position of the column."""
+    if kinds is not None and not isinstance(kinds, Mapping):
+        raise InputError("kinds must be None or a dict, such as {'rain': 'zero_inflated', 'share': (0, 1)}.")
+    return {column_number(column, columns): label for column, label in (kinds or {}).items()}
