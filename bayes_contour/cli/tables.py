@@ -27,14 +27,38 @@ class Method(StrEnum):
     em = "em"
 
 
+class Covariance(StrEnum):
+    full = "full"
+    tied = "tied"
+    diag = "diag"
+    shrunk = "shrunk"
+    auto = "auto"
+
+
+class Ties(StrEnum):
+    interval = "interval"
+    max = "max"
+
+
+Columns = Annotated[
+    str | None, Option(metavar="A,B", help="The columns to use. By default, every one of measurements.")
+]
+
+
 @commands.command()
 def copula(
     table: Annotated[Path, Argument(metavar="TABLE", help="A table with a row for each observation.")],
     out: Out,
     components: Components = None,
-    columns: Annotated[
-        str | None, Option(metavar="A,B", help="The columns to use. By default, every one of measurements.")
+    columns: Columns = None,
+    covariance: Annotated[
+        Covariance, Option(case_sensitive=False, help="The components' covariances; shrunk suits many columns.")
+    ] = Covariance.full,
+    kind: Annotated[
+        list[str] | None,
+        Option(metavar="COLUMN=KIND", help="Such as rain=zero_inflated or share=0:1. Repeat for more."),
     ] = None,
+    impute: Annotated[bool, Option("--impute", help="Also write the table with its missing cells filled.")] = False,
     method: Annotated[Method, Option(case_sensitive=False, help="Gradient ascent, or the poster's EM.")] = Method.map,
     sample: Sample = False,
     draws: Draws = 1000,
@@ -47,4 +71,28 @@ def copula(
     from bayes_contour.workflows import clusters, run
 
     options = run.Options(out, say, seed, jobs, not no_report, (draws, chains) if sample else None)
-    clusters.fit(table, options, columns=columns, components=components or "auto", method=method.value)
+    settings = {"n_components": components or "auto", "covariance_type": covariance.value, "method": method.value}
+    clusters.fit(table, options, settings, columns=columns, kinds=kind or [], impute=impute)
+
+
+@commands.command()
+def idr(
+    table: Annotated[Path, Argument(metavar="TABLE", help="A row for each gene, and a column for each replicate.")],
+    out: Out,
+    scores: Annotated[
+        bool, Option("--scores", help="Larger values are stronger. By default they are p-values.")
+    ] = False,
+    columns: Columns = None,
+    rate: Annotated[float, Option(min=0, max=1, metavar="R", help="The rate below which to count genes.")] = 0.05,
+    ties: Annotated[
+        Ties, Option(case_sensitive=False, help="A tie is an interval of ranks; max is R's GMCM's rule.")
+    ] = Ties.interval,
+    seed: Seed = 0,
+    jobs: Jobs = -1,
+    no_report: NoReport = False,
+) -> None:
+    """Find the genes that replicates agree on, by the irreproducible discovery rate."""
+    from bayes_contour.workflows import replicates, run
+
+    options = run.Options(out, say, seed, jobs, not no_report)
+    replicates.compare(table, options, columns=columns, scores=scores, rate=rate, ties=ties.value)

@@ -19,18 +19,29 @@ def count_clusters(probabilities: np.ndarray) -> np.ndarray:
     return np.array([np.bincount(part, minlength=known.shape[1]) for part in (labels, labels[doubtful])])
 
 
-def add_clusters(page: Page, model: Any, counts: np.ndarray) -> None:
+def kind_in_words(kind: str | tuple[float, float]) -> str:
+    return kind.replace("_", "-") if isinstance(kind, str) else f"from {kind[0]:g} to {kind[1]:g}"
+
+
+def add_clusters(page: Page, model: Any, counts: np.ndarray, stability: np.ndarray | None = None) -> None:
     """A table of the clusters, with the counts of `count_clusters`."""
     page.section("Clusters")
     clusters = range(model.n_components_)
     table = pd.DataFrame({"Cluster": clusters, "Weight": model.weights_, "Rows": counts[0], "Doubtful": counts[1]})
+    caption = ""
+    if stability is not None:
+        table["Stability"] = stability.round(2)
+        caption = (
+            " Stability is the mean Jaccard index with the most similar cluster of a fit to resampled rows (Hennig "
+            "2007): above 0.85 is stable, and below 0.6 is not to be interpreted."
+        )
     values = pd.DataFrame(model.training_data_, columns=model.columns_)
     shown = values.iloc[:, sorted(telling_columns(model)[:15])]
     medians = shown.groupby(model.predict(model.training_data_)).median().reindex(clusters)
     page.table(
         pd.concat([table, medians], axis=1),
         "Each cluster, and its medians among the rows that the model was fitted to. A doubtful row has a "
-        "probability below 0.8 of being in its cluster.",
+        "probability below 0.8 of being in its cluster." + caption,
     )
 
 
@@ -46,6 +57,19 @@ def add_model(page: Page, model: Any) -> None:
     page.figure("pairs", copula_figures.pairs(model), caption)
     caption = "The fitted density on the data's own scale. The contours hold 50, 80 and 95% of it."
     page.figure("density", copula_figures.density(model), caption)
+
+    page.section("Columns")
+    values = pd.DataFrame(model.training_data_)
+    described = {"Column": model.columns_, "Kind": list(map(kind_in_words, model.kinds_.values()))}
+    described |= {
+        "Missing": values.isna().sum(),
+        "Least": values.min(),
+        "Median": values.median(),
+        "Greatest": values.max(),
+    }
+    page.table(
+        pd.DataFrame(described), "Draws and filled cells keep to each column's kind. The clusters do not depend on it."
+    )
 
     page.section("The fit")
     if len(model.bic_) > 1:
@@ -63,16 +87,28 @@ def add_model(page: Page, model: Any) -> None:
     )
 
 
+def add_predictive(page: Page, model: Any, posterior: Any) -> None:
+    """Add to the posterior's section."""
+    predictive = model.sample_posterior_predictive(posterior, draws=3)
+    page.figure(
+        "replicated_rows",
+        copula_figures.replicated_rows(model, predictive),
+        "The real rows beside three tables drawn from the posterior. If the real table stands out, the model has "
+        "missed something.",
+    )
+
+
 def add_methods(page: Page, model: Any, sampling: tuple[int, int] | None) -> None:
     rows, columns = model.training_data_.shape
     method = "by maximising the posterior density under a weak prior" if model.method == "map" else "by the poster's EM"
     chosen = ", chosen by BIC," if model.n_components == "auto" else ""
+    gaps = " and integrating out missing cells, as missing at random" * bool(np.isnan(model.training_data_).any())
     page.section("Methods")
     page.text(
         "We fitted a Gaussian mixture copula (Tewari, Shashanka and Giering 2011) to the ranks of "
-        f"{columns} columns in {rows:,} complete rows, with bayes_contour {__version__} (seed "
-        f"{model.random_state}), taking tied values as intervals. It had "
-        f"{count(model.n_components_, 'component')}{chosen} "
+        f"{columns} columns in {rows:,} rows, with bayes_contour {__version__} (seed "
+        f"{model.random_state}), taking tied values as intervals{gaps}. It had "
+        f"{count(model.n_components_, 'component')} with {model.covariance_type_} covariance{chosen} "
         f"and was fitted {method}, from {count(model.n_init, 'start')}. The fit "
         f"{'converged' if model.converged_ else 'did not converge'}, with a copula log-likelihood of "
         f"{model.copula_log_likelihood_:.1f}. Each row was assigned to its most probable component. "

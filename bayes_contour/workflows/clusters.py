@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from bayes_contour.errors import InputError
-from bayes_contour.estimators.loading import estimator_class
+from bayes_contour.estimators.gmcm import GMCM
 from bayes_contour.io.measurements import Measurements, read_measurements
 from bayes_contour.io.write import write_table
 from bayes_contour.report import copula_report
@@ -17,33 +17,64 @@ from bayes_contour.report.words import count, some
 from bayes_contour.workflows.run import Options, Run, name_of, running
 from bayes_contour.workflows.sampling import add_posterior
 
+_UNSTABLE = 0.6  # a mean Jaccard index below which Hennig (2007) would not trust a cluster
 
-def fit(path: Path, options: Options, *, columns: str | None, components: int | str, method: str) -> None:
+
+def read_and_tell(run: Run, path: Path, columns: str | None, order_only: bool = False) -> Measurements:
+    """Read a table's measurements, and say which columns they are."""
     names = None if columns is None else [name for name in next(csv.reader([columns])) if name.strip()]
-    with running("copula", f"The clusters of {name_of([path])}", [path], options) as run:
-        table = read_measurements(path, names)
-        run.tell(f"Read {count(len(table.values), 'row')} from {name_of([path])}.")
-        run.tell(f"Used the columns {some(list(table.values), 50)}.")
-        if table.left_out:
-            reasons = [f"{name} ({reason})" for name, reason in table.left_out.items()]
-            run.tell(f"Left out {some(reasons, 20)}; --columns overrides this.")
+    table = read_measurements(path, names, order_only)
+    run.tell(f"Read {count(len(table.values), 'row')} from {name_of([path])}.")
+    run.tell(f"Used the columns {some(list(table.values), 50)}.")
+    if table.left_out:
+        reasons = [f"{name} ({reason})" for name, reason in table.left_out.items()]
+        run.tell(f"Left out {some(reasons, 20)}; --columns overrides this.")
+    run.summary["columns_left_out"] = table.left_out
+    return table
 
-        model = estimator_class("gmcm")(components, method=method, random_state=options.seed, n_jobs=options.jobs)
+
+def _declared(kinds: list[str], columns: list[str]) -> dict[str, Any] | None:
+    """Each COLUMN=KIND, in which bounds are LOWER:UPPER and either may be left out."""
+    declared: dict[str, Any] = {}
+    for text in kinds:
+        name, _, kind = (part.strip() for part in text.rpartition("="))
+        name = name if name in columns else next((c for c in columns if c.casefold() == name.casefold()), name)
         try:
-            with run.busy("Fitting"):
-                model.fit(table.values)
+            bounds = tuple(float(end) if end else None for end in kind.split(":")) if ":" in kind else None
+        except ValueError:
+            name = ""
+        if not name:
+            raise InputError(f"--kind takes COLUMN=KIND, such as rain=zero_inflated or share=0:1, not {text!r}.")
+        declared[name] = bounds or kind.lower().replace("-", "_")
+    return declared or None
+
+
+def fit(
+    path: Path, options: Options, settings: dict[str, Any], *, columns: str | None, kinds: list[str], impute: bool
+) -> None:
+    with running("copula", f"The clusters of {name_of([path])}", [path], options) as run:
+        table = read_and_tell(run, path, columns)
+        model = GMCM(
+            **settings, kinds=_declared(kinds, list(table.values)), random_state=options.seed, n_jobs=options.jobs
+        )
+        try:
+            model.fit(table.values)
         except InputError as error:
             raise InputError(f"{path}: {error}") from None
+        found = [f"{name} ({copula_report.kind_in_words(kind)})" for name, kind in model.kinds_.items()]
+        run.tell(f"The kinds of column are {some(found, 50)}; --kind overrides this.")
+        covariance = "" if model.covariance_type == "full" else f" with {model.covariance_type_} covariance"
         run.tell(
-            f"GMCM {'chose' if components == 'auto' else 'has'} {count(model.n_components_, 'component')} "
-            f"and {'converged' if model.converged_ else 'did not converge'}, with a copula log-likelihood "
+            f"GMCM {'chose' if model.n_components == 'auto' else 'has'} {count(model.n_components_, 'component')}"
+            f"{covariance} and {'converged' if model.converged_ else 'did not converge'}, with a copula log-likelihood "
             f"of {model.copula_log_likelihood_:.1f}."
         )
         model.save(run.folder / "model.nc")
         run.summary |= {
             "model": "gmcm",
             "settings": model.get_params(),
-            "columns_left_out": table.left_out,
+            "kinds": model.kinds_,
+            "covariance_type": model.covariance_type_,
             "n_components": model.n_components_,
             "converged": model.converged_,
             "weights": model.weights_,
@@ -51,13 +82,50 @@ def fit(path: Path, options: Options, *, columns: str | None, components: int | 
         }
         _warn_of_gaps(run, model)
         run.summary["copula_log_likelihood"] = model.copula_log_likelihood_
-        _label(run, model, [(path, table)], several=False)
+        _label(run, model, [(path, table)], several=False, stability=_stability(run, model))
+        if impute:
+            _impute(run, model, table)
         if run.page:
             with run.busy("Drawing"):
                 copula_report.add_model(run.page, model)
         add_posterior(run, model)
         if run.page:
             copula_report.add_methods(run.page, model, options.sampling)
+
+
+def _stability(run: Run, model: GMCM) -> np.ndarray | None:
+    if model.n_components_ == 1:
+        return None
+    run.summary["cluster_stability"] = stability = model.cluster_stability(10)
+    run.tell(f"Stability under resampling, from 0 to 1: {'; '.join(f'{value:.2f}' for value in stability)}.")
+    if unstable := list(np.flatnonzero(stability < _UNSTABLE)):
+        run.warn(
+            f"These clusters are seldom found again when the rows are resampled: {some(unstable, 20)}. "
+            "Do not interpret them."
+        )
+    return stability
+
+
+def _impute(run: Run, model: GMCM, table: Measurements) -> None:
+    """Write the whole table again, with its other columns, and a last one that says which cells were filled."""
+    filled, missing = model.impute(table.values), table.values.isna().to_numpy()
+    whole = table.all_columns(filled)
+    name = "imputed" + "_cells" * ("imputed" in whole.columns)
+    whole.insert(whole.shape[1], name, _listed(missing, model.columns_, ""), allow_duplicates=True)
+    write_table(run.folder / "imputed.csv", whole)
+    run.summary["n_imputed_cells"] = total = int(missing.sum())
+    run.tell(
+        f"Filled {count(total, 'missing cell')} in imputed.csv, each with its median given the rest of its row. "
+        "Filled values vary less than real ones; for tests and intervals use GMCM.impute(table, draws=20)."
+    )
+
+
+def _listed(missing: np.ndarray, columns: list[str], lead: str) -> np.ndarray:
+    """For each row, the names of its missing cells."""
+    notes, names = np.full(len(missing), "", dtype=object), np.array(columns, dtype=object)
+    for row in np.flatnonzero(missing.any(axis=1)):
+        notes[row] = lead + ", ".join(names[missing[row]])
+    return notes
 
 
 def _warn_of_gaps(run: Run, model: Any) -> None:
@@ -67,7 +135,7 @@ def _warn_of_gaps(run: Run, model: Any) -> None:
         f"cluster {k} in {name}"
         for k in range(model.n_components_)
         for name, values in zip(model.columns_, model.training_data_[labels == k].T, strict=True)
-        if _has_gap(values)
+        if _has_gap(values[~np.isnan(values)])
     ]
     if split:
         run.warn(
@@ -93,7 +161,13 @@ def apply(run: Run, model: Any, files: list[Path]) -> None:
     run.tell(f"Labelled {count(run.summary['n_rows'], 'row')} from {name_of(files)}.")
 
 
-def _label(run: Run, model: Any, tables: Iterable[tuple[Path, Measurements]], several: bool) -> None:
+def _label(
+    run: Run,
+    model: Any,
+    tables: Iterable[tuple[Path, Measurements]],
+    several: bool,
+    stability: np.ndarray | None = None,
+) -> None:
     """Write clusters.csv a table at a time, with every row."""
     counts = np.zeros((2, model.n_components_), dtype=int)
     n_rows = n_incomplete = 0
@@ -125,7 +199,7 @@ def _label(run: Run, model: Any, tables: Iterable[tuple[Path, Measurements]], se
         "cluster_sizes": counts[0],
     }
     if run.page:
-        copula_report.add_clusters(run.page, model, counts)
+        copula_report.add_clusters(run.page, model, counts, stability)
 
 
 def _results(model: Any, values: pd.DataFrame) -> pd.DataFrame:
@@ -134,8 +208,6 @@ def _results(model: Any, values: pd.DataFrame) -> pd.DataFrame:
     probabilities = model.predict_proba(values)
     labels = pd.Series(probabilities.argmax(axis=1), dtype="Int64").mask(missing.all(axis=1))
     probabilities[missing.all(axis=1)] = np.nan
-    notes, names = np.full(len(values), "", dtype=object), np.array(model.columns_, dtype=object)
-    for row in np.flatnonzero(missing.any(axis=1)):
-        notes[row] = "missing " + ", ".join(names[missing[row]])
+    notes = _listed(missing, model.columns_, "missing ")
     shares = {f"probability_{k}": column for k, column in enumerate(probabilities.T)}
     return pd.DataFrame({"row": range(len(values)), "cluster": labels, **shares, "notes": notes})

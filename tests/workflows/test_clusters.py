@@ -65,3 +65,45 @@ def test_groups_that_the_ranks_hide_are_warned_of(command):
 def test_one_score_is_too_few(command):
     Path("scores.csv").write_text("specimen,z1,centroid_size,misfit,notes\na,0.1,3,0.4,\nb,0.3,4,0.5,\n")
     assert "--components 2" in command("copula scores.csv -o out", status=2)
+
+
+def test_impute_writes_the_whole_table_and_the_report_has_kinds_and_stability(command, measurements):
+    table = measurements.assign(eggs=np.random.default_rng(0).poisson(3 + 9 * measurements["class"]).astype(float))
+    table.loc[3, "width"] = table.loc[70, ["length", "eggs"]] = np.nan
+    table.to_csv("t.csv", index=False)
+    result = command("copula t.csv -o out --impute --components 2 --covariance tied --kind Width=-20:20")
+    assert "length (positive), width (from -20 to 20), eggs (count)" in result.out
+    assert min(result.summary["cluster_stability"]) > 0.9 and result.summary["covariance_type"] == "tied"
+    filled = pd.read_csv("out/imputed.csv", dtype={"ID": str})
+    assert filled.pop("imputed").dropna().to_dict() == {3: "width", 70: "length, eggs"}
+    pd.testing.assert_frame_equal(filled, bc.load("out/model.nc").impute(table), check_dtype=False)
+    assert "Stability" in Path("out/report.html").read_text(encoding="utf-8")
+    assert "COLUMN=KIND" in command("copula t.csv -o other --kind count", status=2)
+
+
+def test_counters_are_left_out_and_sorted_measurements_are_not(command, measurements):
+    image, within = np.divmod(np.arange(120), 30)
+    counters = {"ImageNumber": image + 1, "ObjectNumber": within + 1, "Number_Object_Number": within + 1}
+    counters |= {"Parent_Cells": within[::-1], "Metadata_Site": within % 4, "Location_Center_X": np.sin(within)}
+    counters |= {"n": within, "Plot number": 10 * image}
+    measurements.assign(**counters, age=image + 3, leaf_number=within * 7 % 11).to_csv("t.csv", index=False)
+    summary = command("copula t.csv -o out --components 1 --no-report").summary
+    assert summary["columns"] == ["length", "width", "age", "leaf_number"]
+    assert set(summary["columns_left_out"]) == {*counters, "ID", "class"}
+
+
+def test_idr_ranks_p_values_too_small_for_a_float(command):
+    rng = np.random.default_rng(0)
+    z = rng.normal(size=(300, 2)) + (np.arange(300) < 100)[:, None] * rng.normal(4, 2, (300, 1))
+    exponents = np.round(2000 * (z + 5)).astype(int)
+    rows = [f"g{i},1e-{a},1e-{b}" for i, (a, b) in enumerate(exponents)]
+    Path("p.csv").write_text("\n".join(["gene,first,second", *rows, "lone,0.5,"]))
+    result = command("idr p.csv -o out --jobs 1")
+    found, expected = pd.read_csv("out/idr.csv"), bc.idr(exponents, scores=True, resamples=0)
+    np.testing.assert_allclose(found["rate"], [*expected.rates, np.nan])
+    assert found["gene"][7] == "g7" and "no rate for 1 row" in result.out
+    genes = result.summary["estimates"]["genes"]
+    assert genes["lower"] < genes["estimate"] == (expected.rates < 0.05).sum() < genes["upper"]
+    assert {f"figures/{name}.svg" for name in ("ranks", "rates", "agreement")} <= set(result.summary["files"])
+    pd.DataFrame(z, columns=["a", "b"]).to_csv("z.csv", index=False)
+    assert "--scores" in command("idr z.csv -o other", status=2)

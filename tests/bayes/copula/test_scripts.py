@@ -2,9 +2,10 @@
 
 import numpy as np
 import pytensor
-import pytest
 from numpy.testing import assert_allclose
+from scipy.special import logit
 
+import bayes_contour as bc
 from models import gmcm, reproducibility
 
 
@@ -16,15 +17,14 @@ def test_gmcm_recovers_marginals_and_copula():
 
 
 @pytensor.config.change_flags(mode="FAST_COMPILE")
-def test_reproducibility_with_three_replicates():
-    summary = reproducibility.main(resamples=20)[:4]
-    width = summary["upper"] - summary["lower"]
-    assert (np.abs(summary["estimate"] - [0.7, 2, 1.2, 0.8]) < width).all()
-    assert (width < 0.5).all()
-
-
-@pytensor.config.change_flags(mode="FAST_COMPILE")
-def test_reproducibility_reaches_the_published_fit(data):
-    estimates = reproducibility.main(data / "copula" / "u133VsExon" / "data.csv", resamples=2)["estimate"]
-    assert_allclose(estimates[:4], [0.7105, 1.829, 1.311, 0.7553], atol=0.01)
-    assert estimates["genes"] == pytest.approx(3546, rel=0.01)
+def test_the_reproducibility_model_has_its_mode_and_rates_where_idr_does():
+    p_values = reproducibility.simulate(2000, 3, seed=0)
+    found, model = bc.idr(p_values, resamples=0), reproducibility.build(p_values)
+    share, mean, sd, correlation, _ = found.summary["estimate"]
+    point = dict(zip(model.initial_point(), [logit(share), np.log(mean), np.log(sd), logit(correlation)], strict=True))
+    outputs = [model.dlogp(jacobian=False), *model.replace_rvs_by_values([model["local_rate"]])]
+    slopes, local_rates = model.compile_fn(outputs)(point)
+    assert np.abs(slopes).max() < 0.1
+    strong = (p_values < 0.5).all(axis=1)
+    assert_allclose(found.local_rates[strong], local_rates[strong], atol=1e-8)
+    assert reproducibility.main(resamples=2)["estimate"].equals(found.summary["estimate"])
