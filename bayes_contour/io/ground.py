@@ -52,7 +52,7 @@ def coverage(pixels: np.ndarray, zero_is_background: bool) -> tuple[np.ndarray, 
     return _photograph(pixels) or plain
 
 
-def _contrast(pixels: np.ndarray, ground: Iterable[np.ndarray]) -> np.ndarray:
+def _contrast(pixels: np.ndarray, ground: Iterable[np.ndarray | float]) -> np.ndarray:
     """Each pixel's distance from the ground's colour, which is given a channel at a time."""
     contrast = np.zeros(pixels.shape[:2], dtype=np.float32)
     for channel, level in zip(np.moveaxis(pixels, 2, 0), ground, strict=True):

@@ -37,6 +37,7 @@ _ALWAYS_WRITTEN = {  # so that a user's file of such a name is refused before th
     "fit": ("model.nc", "scores.csv", "correspondence.csv", "points.csv", "points.tps"),
     "copula": ("model.nc", "clusters.csv"),
     "sample": ("posterior.nc", "compare_map.csv"),
+    "idr": ("idr.csv",),
     "segment": ("segments.csv",),
 }
 

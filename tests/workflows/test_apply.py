@@ -33,7 +33,7 @@ def test_no_file_is_read_before_its_batch(command, study, files, monkeypatch):
     opened, opened_by_batch = [], []
     read_table, align = read.read_outline_table, bc.PCM.align
     monkeypatch.setattr(applying, "BATCH", 5)
-    monkeypatch.setattr(read, "read_outline_table", lambda path: opened.append(path) or read_table(path))
+    monkeypatch.setattr(read, "read_outline_table", lambda *given: opened.append(given) or read_table(*given))
     monkeypatch.setattr(bc.PCM, "align", lambda *given: opened_by_batch.append(len(opened)) or align(*given))
     command(f"apply '{study}/out/model.nc' new -o out --no-report")
     assert opened_by_batch == [5, 10, 12]

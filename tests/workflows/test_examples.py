@@ -5,6 +5,9 @@ from pathlib import Path
 
 import pandas as pd
 from sklearn.metrics import adjusted_rand_score
+from typer.main import get_command
+
+from bayes_contour.cli.app import app
 
 DOCS = Path(__file__).parents[2] / "docs"
 
@@ -30,3 +33,11 @@ def test_from_outlines_to_clusters(command):
     clusters = pd.read_csv("leaf_clusters/clusters.csv")
     assert clusters.cluster.nunique() == 3
     assert adjusted_rand_score(clusters.specimen.str.split("_").str[0], clusters.cluster) > 0.9
+
+
+def test_the_reference_has_every_command_and_flag():
+    page = (DOCS / "reference/commands.md").read_text(encoding="utf-8")
+    for name, command in get_command(app).commands.items():
+        assert f"bayes-contour {name} " in page
+        flags = [flag for one in command.params for flag in (*one.opts, *one.secondary_opts) if flag[0] == "-"]
+        assert not [flag for flag in flags if not re.search(rf"[` ]{flag}[` ]", page)]
