@@ -24,6 +24,12 @@ def formula_of(formula: str | None, group: str | None) -> str:
     return formula if formula is not None else "1" if group is None else quoted(group)
 
 
+def levels_of(table: pd.DataFrame, formula: str | None, tree: Path | None) -> list[str]:
+    """The columns that the design treats as random."""
+    found = [] if formula is None else [column for level in parse(formula).random for column in level]
+    return found + ([] if tree is None else [sheet.species_column(table, read_tree(tree))])
+
+
 def quoted(column: str) -> str:
     return column if column.isidentifier() and column[0] != "_" else f"`{column}`"
 
@@ -102,8 +108,10 @@ def _sample(run: Run, study: ShapeRegression, findings: Findings, draws: int, ch
     except InputError as error:
         run.warn(f"The design's posterior was not sampled. {error}")
         return
-    low, high = np.quantile(posterior["posterior"]["variance_share"], [0.05, 0.95], axis=(0, 1))
-    findings.posterior, findings.variance = posterior, study.variance_.assign(lower=low, upper=high)
+    findings.posterior = posterior
+    if len(study.variance_) > 1:
+        low, high = np.quantile(posterior["posterior"]["variance_share"], [0.05, 0.95], axis=(0, 1))
+        findings.variance = study.variance_.assign(lower=low, upper=high)
     if study.effects_:
         write_table(run.folder / "effect_bands.csv", study.bands(posterior))
     # The effects are most of its size, and `bands` draws them again from the rest.

@@ -10,7 +10,6 @@ import pandas as pd
 
 from bayes_contour.analysis import classification, confounds
 from bayes_contour.analysis import groups as analysis
-from bayes_contour.analysis.regression.formula import parse
 from bayes_contour.analysis.regression.sheet import as_label
 from bayes_contour.contour.design.shapes import as_shapes, listed
 from bayes_contour.errors import InputError, ResultWarning
@@ -59,7 +58,7 @@ def ask(
     findings, units = Findings(None, group or ""), None
     if sheet is not None and group is not None:
         findings.groups = [None if pd.isna(label) or label == "" else as_label(label) for label in sheet[group]]
-        findings.together = _allow_for_nesting(run, sheet, findings, together, formula)
+        findings.together = _allow_for_nesting(run, sheet, findings, together, design.levels_of(sheet, formula, tree))
         units = None if findings.together is None else sheet[findings.together].to_numpy(object)
         _ask_groups(run, model, findings, units)
     if formula is not None or tree is not None:
@@ -97,14 +96,13 @@ def _write_named(run: Run, named: pd.DataFrame) -> None:
 
 
 def _allow_for_nesting(
-    run: Run, sheet: pd.DataFrame, findings: Findings, together: str | None, formula: str | None
+    run: Run, sheet: pd.DataFrame, findings: Findings, together: str | None, random: list[str]
 ) -> str | None:
     """Warn of a column that nests within the groups, and return the column whose specimens stay in one fold."""
     group, nested = findings.column, confounds.nested_columns(sheet, findings.column)
     together = None if together is None else find_column(sheet, together)
     if not nested:
         return together
-    random = [column for level in parse(formula).random for column in level] if formula else []
     unit = next((column for column in nested if column in random), nested[0])
     advice = f'Test with --formula "{design.quoted(group)} + (1|{design.quoted(unit)})".'
     if unit in random:

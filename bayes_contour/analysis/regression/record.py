@@ -103,11 +103,10 @@ class RegressionRecord:
         weights, levels, codes = self.place(both)
         axes = directions.axes.reshape(len(directions.axes), -1)
         axes = axes / np.linalg.norm(axes, axis=1, keepdims=True)
-        estimates, variance = self.estimates, self.tables["variance"]
+        estimates = self.estimates
         estimates[0] -= directions.mean
         remainder = estimates - (estimates.reshape(len(estimates), -1) @ axes.T @ axes).reshape(estimates.shape)
         remainder[0] += directions.mean
-        outside = self.shapes.values.var(axis=0, ddof=1).sum(axis=1).mean() - directions.variances.sum()
         study = Study(
             directions,
             self.shapes.labels,
@@ -117,7 +116,6 @@ class RegressionRecord:
             design.effects,
             self.readout * scale,
             remainder,
-            np.eye(len(variance))[-1] * max(outside, 0),
         )
         return study, weights[extra:] * scale, [own[extra:] for own in codes]
 

@@ -20,11 +20,12 @@ class RegressionWorkflow:
 
     @property
     def priors_(self) -> dict[str, Any]:
-        """The priors by name, each of which `priors=` replaces. All are in units of a direction's own sd.
+        """The priors by name, each of which `priors=` replaces.
 
-        `residual_sd` has an entry for each leading direction, and `effect_sd` is the scale of the fixed effects.
-        `group_sd` is each random level's typical sd, and `group_sd_spread` how far its logarithm varies between
-        directions.
+        `residual_sd` has an entry for each leading direction, in units of its sd about the fixed effects. In the
+        same units `group_sd` is each random level's typical sd, and `group_sd_spread` is how far its logarithm varies
+        between directions. `effect_sd` is the scale of the fixed effects, in units of the shapes' whole sd. These
+        four govern the effects. `variance_share` and `total_sd` govern only the levels' shares.
         """
         from bayes_contour.bayes.regression import model
 
@@ -65,7 +66,7 @@ class RegressionWorkflow:
         Returns
         -------
         DataTree
-            With `effects` (effect, point, xy), `mean_outline`, `variance_share` and the variables of `priors_`.
+            With `effects` (effect, point, xy), `mean_outline`, and the variables of `priors_`, such as `variance_share`.
         """
         from bayes_contour.bayes import nuts
         from bayes_contour.bayes.regression import model, posterior
@@ -126,5 +127,6 @@ class RegressionWorkflow:
 
     def _point_estimates(self) -> dict[str, Any]:
         estimates = self.record_.estimates
-        found = {"variance_share": self.record_.tables["variance"]["share"].to_numpy(), "mean_outline": estimates[0]}
+        shares = self.record_.tables["variance"]["share"].to_numpy()
+        found = {"mean_outline": estimates[0]} | ({"variance_share": shares} if len(shares) > 1 else {})
         return found | ({"effects": estimates[1:]} if len(estimates) > 1 else {})

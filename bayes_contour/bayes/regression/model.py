@@ -1,10 +1,11 @@
 """The PyMC model of a study: its variances, with every effect integrated out.
 
-Standard deviations are in units of each direction's own. A level has a typical one, and each direction departs from
-it by a factor whose spread is learnt, since a level's few groups say little about any one direction.
+Standard deviations are in units of each direction's own, about the fixed effects. A level has a typical one, and each
+direction departs from it by a factor whose spread is learnt, since a level's few groups say little about any one
+direction. The levels' shares of the whole variance have variables and a likelihood of their own; see `totals`.
 """
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
@@ -24,6 +25,7 @@ DIMS = {
     "group_sd_spread": ("grouping",),
     "group_sd_offsets": ("grouping", "direction"),
     "variance_share": ("level",),
+    "total_sd": (),
     "shapes": ("specimen", "direction"),
     "outlines": ("specimen", "point", "xy"),
     "mean_outline": ("point", "xy"),
@@ -51,52 +53,68 @@ def default_priors(study: Study) -> dict[str, Any]:
     }
     if study.levels:
         found |= {"group_sd": pm.HalfNormal.dist(1), "group_sd_spread": pm.HalfNormal.dist(0.75)}
+        found["variance_share"] = pm.Dirichlet.dist(np.full(len(study.levels) + 1, 0.5))
+        found["total_sd"] = pm.LogNormal.dist(0, 1.5)
     return found
 
 
 def resolve(study: Study, given: Mapping[str, Any] | None) -> dict[str, Any]:
-    variables = {name: (user_priors.POSITIVE, shape) for name, shape in shapes(study).items()}
+    kinds = {"variance_share": user_priors.SIMPLEX}
+    variables = {name: (kinds.get(name, user_priors.POSITIVE), shape) for name, shape in shapes(study).items()}
     return user_priors.resolve(default_priors(study), given, variables)
 
 
-def block_sds(values: Mapping[str, Any], xp: Any = np) -> list[Any]:
-    """The (..., blocks, directions) sds of the levels, the mean, the fixed effects and the residual, in pieces."""
-    residual = values["residual_sd"][..., None, :]
+def sds_of(values: Mapping[str, Any], units: Any, xp: Any = np) -> Any:
+    """The (..., blocks + 1, directions) sds of the levels, the mean, the fixed effects and the residual."""
+    residual = values["residual_sd"][..., None, :] * units
     pieces = [xp.ones_like(residual) * WIDE, xp.ones_like(residual) * values["effect_sd"][..., None, None], residual]
-    if "group_sd" not in values:
-        return pieces
-    offsets = values["group_sd_offsets"] - values["group_sd_offsets"].mean(axis=-1, keepdims=True)
-    return [values["group_sd"][..., None] * xp.exp(values["group_sd_spread"][..., None] * offsets), *pieces]
+    if "group_sd" in values:
+        offsets = values["group_sd_offsets"] - values["group_sd_offsets"].mean(axis=-1, keepdims=True)
+        pieces.insert(0, units * values["group_sd"][..., None] * xp.exp(values["group_sd_spread"][..., None] * offsets))
+    return xp.concatenate(pieces, axis=-2)
 
 
-def sds_of(values: Mapping[str, Any], xp: Any = np) -> Any:
-    return xp.concatenate(block_sds(values, xp), axis=-2)
-
-
-def variance_shares(study: Study, sds: Any) -> Any:
-    leading = study.directions.variances[: study.directions.leading]
-    variances = (sds[..., [*range(len(study.levels)), -1], :] ** 2 * leading).sum(axis=-1) + study.small_variances
-    return variances / variances.sum(axis=-1, keepdims=True)
+def sized(prior: Any, shape: tuple[Any, ...]) -> Any:
+    """A prior with a variable's shape. One of several numbers, such as a Dirichlet, has it already."""
+    return prior if prior.owner.op.ndim_supp else user_priors.resized(prior, shape)
 
 
 def _variables(model: pm.Model, priors: Mapping[str, Any]) -> dict[str, Any]:
     every = {**priors, **({"group_sd_offsets": pm.Normal.dist()} if "group_sd" in priors else {})}
     return {
         name: model.register_rv(
-            user_priors.resized(prior, tuple(model.dim_lengths[dim] for dim in DIMS[name])), name, dims=DIMS[name]
+            sized(prior, tuple(model.dim_lengths[dim] for dim in DIMS[name])), name, dims=DIMS[name]
         )
         for name, prior in every.items()
     }
+
+
+def _add_totals(study: Study, values: Mapping[str, Any], hold: Callable[[str, Any], Any]) -> None:
+    """The likelihood of the shares. `hold` turns a named array into data of the model."""
+    if not study.levels:
+        return
+    totals, given = study.totals, structure(study.whole)
+    spare, given["counts"][1] = given["counts"][1], 0
+    rows, *rest = (hold(f"totals_{name}", value) for name, value in ({"rows": totals.rows} | given).items())
+    weights = hold(
+        "totals_counted",
+        np.array([totals.between / totals.rows.shape[1], totals.within * spare, totals.within * totals.leftover]),
+    )
+    sds = values["total_sd"] * pt.sqrt(values["variance_share"])
+    # The rows are residuals, so beside them these sds make the fixed effects' prior flat.
+    blocks = pt.concatenate([sds[:-1], pt.full(2, 20.0), sds[-1:]])[:, None] * pt.ones_like(rows[0])
+    between = weights[0] * DesignLikelihood()(rows, pt.zeros_like(rows[0]), blocks, *rest)[0]
+    pm.Potential("totals", between - weights[1] * pt.log(sds[-1]) - weights[2] / (2 * sds[-1] ** 2))
 
 
 def to_pymc(study: Study, priors: Mapping[str, Any]) -> pm.Model:
     """The model of the whole specimens' leading scores."""
     count, levels = len(study.names), study.whole.strata.levels
     with pm.Model(coords=coordinates(study)) as model:
-        sds = sds_of(_variables(model, priors), pt)
-        pm.Deterministic("variance_share", variance_shares(study, sds), dims=DIMS["variance_share"])
-        rows = [sds[k] for k in range(len(levels) + 3)]
-        scores_given_blocks("shapes", study.fixed[:count], levels, 0.0, rows, study.scores, DIMS["shapes"])
+        values = _variables(model, priors)
+        sds = [sds_of(values, study.units, pt)[k] for k in range(len(levels) + 3)]
+        scores_given_blocks("shapes", study.fixed[:count], levels, 0.0, sds, study.scores, DIMS["shapes"])
+        _add_totals(study, values, lambda _, value: pt.as_tensor_variable(value))
     return model
 
 
@@ -105,7 +123,10 @@ def for_sampling(study: Study, priors: Mapping[str, Any], train: Indices | None 
     blocks = study.whole if train is None else study.blocks_of(train)
     scores: Floats = study.scores if train is None else study.scores[train]
     data = {"rows": blocks.strata.rotate(scores), "leftover": np.square(blocks.strata.leftover(scores)).sum(axis=0)}
-    with pm.Model(coords={dim: coordinates(study)[dim] for dim in ("direction", "grouping")}) as model:
+    with pm.Model(coords={dim: coordinates(study)[dim] for dim in ("direction", "grouping", "level")}) as model:
         rows, leftover, *rest = (pm.Data(name, value) for name, value in (data | structure(blocks)).items())
-        pm.Potential("shapes", DesignLikelihood()(rows, leftover, sds_of(_variables(model, priors), pt), *rest)[0])
+        values = _variables(model, priors)
+        sds = sds_of(values, pm.Data("units", study.units), pt)
+        pm.Potential("shapes", DesignLikelihood()(rows, leftover, sds, *rest)[0])
+        _add_totals(study, values, pm.Data)
     return model

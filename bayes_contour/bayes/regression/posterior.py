@@ -28,15 +28,15 @@ def sample_posterior(study: Study, priors: Mapping[str, Any], run: nuts.Run) -> 
     _check_size(np.prod(shape) * (len(study.readout) * study.directions.mean.size + len(study.names)))
     with run.shown():
         values, log_prior, statistics = _sample_variances(study, priors, run)
-        sds = models.sds_of(values)
+        sds = models.sds_of(values, study.units)
         effects, log_likelihood = draw_effects(study, sds.reshape(-1, *sds.shape[2:]), run.rng)
     effects = effects.reshape(*shape, *effects.shape[1:])
-    values |= {"variance_share": models.variance_shares(study, sds), "mean_outline": effects[:, :, 0]}
+    values |= {"mean_outline": effects[:, :, 0]}
     values |= {"effects": effects[:, :, 1:]} if study.effects else {}
     groups = {"posterior": values, "log_prior": log_prior, "observed_data": {"shapes": study.scores}}
     groups["log_likelihood"] = {"shapes": log_likelihood.reshape(*shape, -1)}
     result = tree.assemble(groups, models.DIMS, models.coordinates(study), statistics)
-    nuts.warn_of_poor_sampling(result, [*models.shapes(study), "variance_share"], ADVICE)
+    nuts.warn_of_poor_sampling(result, models.shapes(study), ADVICE)
     return result
 
 
@@ -44,7 +44,8 @@ def _sample_variances(
     study: Study, priors: Mapping[str, Any], run: nuts.Run, train: Indices | None = None
 ) -> tuple[dict[str, Floats], dict[str, Floats], xr.Dataset]:
     model = models.for_sampling(study, priors, train)
-    start = {model.rvs_to_values[model[name]].name: np.zeros(shape) for name, shape in models.shapes(study).items()}
+    free = models.shapes(study) | ({"variance_share": (len(study.levels),)} if study.levels else {})
+    start = {model.rvs_to_values[model[name]].name: np.zeros(shape) for name, shape in free.items()}
     flat = compiled.Flattened(model, start)
     vectors, statistics = nuts.sample(flat.log_density(), flat.start, run)
     outputs = {name: model[name] for name in models.shapes(study)}
@@ -72,7 +73,7 @@ def draw_effects(study: Study, sds: Floats, rng: np.random.Generator) -> tuple[n
 
 def read_sds(study: Study, posterior: Any, draws: int | None = None) -> Floats:
     """(draws, blocks + 1, leading): all of a posterior's, or some that are evenly spread."""
-    sds = models.sds_of(tree.read_draws(posterior, models.shapes(study)))
+    sds = models.sds_of(tree.read_draws(posterior, models.shapes(study)), study.units)
     for dim in {"grouping", "specimen", "effect"} & {str(d) for node in posterior.subtree for d in node.dims}:
         labels = next(node[dim] for node in posterior.subtree if dim in node.dims)
         if list(labels.to_numpy()) != list(models.coordinates(study)[dim]):
@@ -85,11 +86,10 @@ def sample_prior_predictive(study: Study, priors: Mapping[str, Any], draws: int,
     rng, values = nuts.generator(random_seed), {}
     _check_size(_checked(draws) * len(study.names) * study.directions.mean.size)
     for name, shape in models.shapes(study).items():
-        values[name] = user_priors.draw(user_priors.resized(priors.get(name, pm.Normal.dist()), shape), draws, rng)
-    sds = models.sds_of(values)
+        values[name] = user_priors.draw(models.sized(priors.get(name, pm.Normal.dist()), shape), draws, rng)
+    sds = models.sds_of(values, study.units)
     sizes = [*(block.shape[1] for block in study.whole.loadings), len(study.names)]
     *parts, noise = (rng.normal(size=(draws, size, sds.shape[2])) * sds[:, None, k] for k, size in enumerate(sizes))
-    values["variance_share"] = models.variance_shares(study, sds)
     prior = {name: value[None] for name, value in values.items()}
     return _predictive(study, {"prior": prior}, "prior_predictive", _fitted(study, parts) + noise)
 
@@ -110,7 +110,7 @@ def held_out(study: Study, folds: Sequence[Indices], random_seed: Any) -> Floats
     run = nuts.Run(100, 150, 1, 0.85, random_seed, False, 1)  # the effects are integrated out, so few draws serve
     for test in folds:
         train = np.setdiff1d(np.arange(len(found)), test)
-        sds = models.sds_of(_sample_variances(study, models.default_priors(study), run, train)[0])[0]
+        sds = models.sds_of(_sample_variances(study, models.default_priors(study), run, train)[0], study.units)[0]
         found[test] = special.logsumexp(study.predictive_log_density(sds, train, test), axis=0) - np.log(len(sds))
     return found
 

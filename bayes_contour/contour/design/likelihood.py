@@ -28,6 +28,33 @@ def _invert(matrix: Floats) -> float:
 
 
 @kernel
+def _factorise(
+    columns: Floats, scale: Floats, precision: Floats, weighted: Floats, inner: Floats, own: Floats
+) -> float:
+    """Woodbury's identity for V = D⁻¹ + C C', where C is `columns` times `scale`, and D the diagonal `precision`.
+
+    Fills in D C, (I + C' D C)⁻¹ and the diagonal of V⁻¹, and returns the log-determinant of V.
+    """
+    (count, size), total = columns.shape, 0.0
+    for r in range(count):
+        total -= np.log(precision[r])
+        for c in range(size):
+            weighted[r, c] = columns[r, c] * scale[c] * precision[r]
+    product = np.dot(columns.T, weighted)
+    for c in range(size):
+        for b in range(size):
+            inner[c, b] = scale[c] * product[c, b] + (b == c)
+    total += _invert(inner)
+    spread = np.dot(weighted, inner)
+    for r in range(count):
+        rest = precision[r]
+        for c in range(size):
+            rest -= spread[r, c] * weighted[r, c]
+        own[r] = rest
+    return total
+
+
+@kernel
 def log_density(
     rows: Floats, leftover: Floats, sds: Floats, weights: Floats, columns: Floats, owners: Indices, largest: int,
     spare: int,
@@ -41,37 +68,41 @@ def log_density(
     count, size = columns.shape
     total = -0.5 * np.log(2 * np.pi) * (count + spare) * len(leftover)
     d_rows, d_leftover, d_sds = np.empty_like(rows), np.empty_like(leftover), np.zeros_like(sds)
-    scaled, weighted = np.empty((count, size)), np.empty((count, size))
-    precision, pull, parts = np.empty(count), np.empty(size), np.empty(size)
+    weighted, inner, own = np.empty((count, size)), np.empty((size, size)), np.empty(count)
+    precision, log_determinant = np.empty(count), 0.0
+    scale, pull, parts = np.empty(size), np.empty(size), np.empty(size)
     for j in range(len(leftover)):
         sd, top = sds[-1, j], sds[largest, j]
+        fresh = j == 0
+        for k in range(len(sds)):
+            fresh = fresh or sds[k, j] != sds[k, j - 1]
+        if fresh:  # directions that share their sds share this work
+            for c in range(size):
+                scale[c] = max(sds[owners[c], j], 1e-300)
+            for r in range(count):
+                precision[r] = 1 / (sd**2 + top**2 * weights[r])
+            log_determinant = _factorise(columns, scale, precision, weighted, inner, own)
+        total -= 0.5 * (log_determinant + leftover[j] / sd**2) + spare * np.log(sd)
         pull[:] = 0
         for r in range(count):
-            precision[r] = 1 / (sd**2 + top**2 * weights[r])
-            total += 0.5 * np.log(precision[r])
             for c in range(size):
-                scaled[r, c] = columns[r, c] * sds[owners[c], j]
-                weighted[r, c] = scaled[r, c] * precision[r]
                 pull[c] += weighted[r, c] * rows[r, j]
-        inner = np.dot(scaled.T, weighted)
         for c in range(size):
-            inner[c, c] += 1
-        total -= 0.5 * (_invert(inner) + leftover[j] / sd**2) + spare * np.log(sd)
-        for c in range(size):
-            parts[c] = 0
+            part = 0.0
             for b in range(size):
-                parts[c] += inner[c, b] * pull[b]
-            d_sds[owners[c], j] += (parts[c] ** 2 - 1 + inner[c, c]) / max(sds[owners[c], j], 1e-300)
-        spread = np.dot(weighted, inner)
-        d_leftover[j] = -0.5 / sd**2
-        d_sds[-1, j] += leftover[j] / sd**3 - spare / sd
+                part += inner[c, b] * pull[b]
+            parts[c] = part
+            d_sds[owners[c], j] += (part**2 - 1 + inner[c, c]) / scale[c]
+        d_residual, d_top = leftover[j] / sd**4 - spare / sd**2, 0.0
         for r in range(count):
-            solved, own = precision[r] * rows[r, j], precision[r]
+            solved = precision[r] * rows[r, j]
             for c in range(size):
                 solved -= weighted[r, c] * parts[c]
-                own -= spread[r, c] * weighted[r, c]
             total -= 0.5 * solved * rows[r, j]
             d_rows[r, j] = -solved
-            d_sds[-1, j] += sd * (solved**2 - own)
-            d_sds[largest, j] += top * weights[r] * (solved**2 - own)
+            d_residual += solved**2 - own[r]
+            d_top += weights[r] * (solved**2 - own[r])
+        d_leftover[j] = -0.5 / sd**2
+        d_sds[-1, j] += sd * d_residual
+        d_sds[largest, j] += top * d_top
     return total, d_rows, d_leftover, d_sds

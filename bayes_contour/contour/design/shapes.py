@@ -69,9 +69,7 @@ def as_shapes(source: Any) -> Shapes:
         return source
     if isinstance(alignment := getattr(source, "alignment_", source), Alignment):
         traced = None if alignment is source else source.outlines_
-        return Shapes(
-            alignment.points, alignment.names, alignment.centroid_size, alignment.seen, traced
-        )
+        return Shapes(alignment.points, alignment.names, alignment.centroid_size, alignment.seen, traced)
     try:
         values = np.asarray(source, dtype=float)
     except (TypeError, ValueError):

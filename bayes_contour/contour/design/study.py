@@ -16,6 +16,7 @@ from bayes_contour.contour.design.directions import Directions
 from bayes_contour.contour.design.fragments import Fragment
 from bayes_contour.contour.design.reml import Projection, Response, estimate_ratios
 from bayes_contour.contour.design.strata import Level, Strata, dense, square_root
+from bayes_contour.contour.design.totals import Totals
 
 WIDE = 2.5  # a prior sd for fixed effects, none of which can exceed the scores' own sd of one
 SWEEPS = 20  # of drawing effects and broken specimens in turn, before any draw is kept
@@ -51,7 +52,6 @@ class Study:
     effects: list[str]
     readout: Floats  # (1 + effects, p): the mean and the named effects, from the coefficients of `fixed`
     remainder: Floats  # (1 + effects, points, 2): their point estimates outside the directions
-    unmodelled: Floats  # (levels + 1,): the point estimates of the variances outside the directions
 
     def blocks_of(self, rows: Any) -> Blocks:
         return Blocks(self.fixed[rows], [replace(level, codes=level.codes[rows]) for level in self.levels])
@@ -72,19 +72,26 @@ class Study:
         return np.sqrt(np.r_[projection.ratios, 1] * residual), projection.products(response)
 
     @cached_property
-    def pooled_sds(self) -> Floats:
-        return self._point_fit(self.scores)[0]
+    def residuals(self) -> Floats:
+        """The scores less their least-squares fit on the fixed effects."""
+        fixed, scores = self.fixed[: len(self.names)], self.directions.scores
+        return scores - fixed @ (fixed.T @ scores) / len(fixed)
+
+    @property
+    def units(self) -> Floats:
+        """(leading,): each direction's sd about the fixed effects, which is the unit of the priors."""
+        squares = np.square(self.residuals[:, : self.directions.leading]).sum(axis=0)
+        return np.sqrt(np.maximum(squares / (len(self.names) - self.fixed.shape[1]), 1e-8))
+
+    @cached_property
+    def totals(self) -> Totals:
+        return Totals.of(self.whole.strata, self.residuals * np.sqrt(self.directions.variances))
 
     @cached_property
     def small_sds(self) -> Floats:
         """(levels + 1,): the point estimates that serve all the directions after the leading ones."""
         small = self.directions.scores[:, self.directions.leading :]
         return self._point_fit(small)[0] if small.size else np.ones(len(self.levels) + 1)
-
-    @property
-    def small_variances(self) -> Floats:
-        """(levels + 1,): each level's variance outside the leading directions."""
-        return self.small_sds**2 * self.directions.variances[self.directions.leading :].sum() + self.unmodelled
 
     @cached_property
     def couplings(self) -> list[Floats]:

@@ -18,12 +18,17 @@ class Test(NamedTuple):
     p_value: float
 
 
+def effective_dimensions(apparent: float, df: float, most: int) -> float:
+    """tr(Σ)² / tr(Σ²), from the same of an estimate of Σ, which is too low (Huynh and Feldt 1976)."""
+    return float(np.clip(((df + 1) * apparent - 2) / max(df - apparent, 1e-9), 1, most)) if df > 1.5 else 1.0
+
+
 class ErrorTerms:
     """F tests in a fitted mixed model.
 
     A term's mean square is divided by the mix of the levels' variances that it would hold by chance, whose degrees
     of freedom are Satterthwaite's (1946). Both degrees of freedom are multiplied by the number of dimensions in
-    which that same mix effectively varies (Box 1954; Huynh and Feldt 1976), so levels may vary in different ways.
+    which that same mix effectively varies (Box 1954), so levels may vary in different ways.
     """
 
     def __init__(self, full: Projection, response: Response) -> None:
@@ -40,8 +45,7 @@ class ErrorTerms:
         weights = self.inverse @ mix
         error_df = max(1 / float(mix @ weights), 1.0)
         apparent = (weights @ self.traces) ** 2 / (weights @ self.overlaps @ weights)
-        corrected = ((error_df + 1) * apparent - 2) / max(error_df - apparent, 1e-9)
-        dimensions = np.clip(corrected, 1, self.response.rows.shape[1]) if error_df > 1.5 else 1
+        dimensions = effective_dimensions(apparent, error_df, self.response.rows.shape[1])
         statistic = mean_square / self.residual_variance
         p_value = float(stats.f.sf(statistic, df * dimensions, error_df * dimensions))
         return Test(error_df, statistic, max(p_value, LEAST_P))

@@ -47,6 +47,16 @@ def test_the_point_fit_lies_in_the_posterior_and_arviz_reads_it(study, posterior
     assert set(posterior["log_prior"].data_vars) == set(study.priors_)
 
 
+def test_the_interval_on_a_share_is_the_textbooks_when_shape_varies_in_one_direction():
+    rng, plant = np.random.default_rng(0), np.repeat(np.arange(30), 4)
+    y = rng.normal(size=30)[plant] + rng.normal(size=120)
+    shapes = CIRCLE + np.multiply.outer(y, BULGE) + rng.normal(0, 1e-4, (120, 24, 2))
+    study = bc.ShapeRegression("(1|plant)", n_jobs=1).fit(shapes, {"plant": plant})
+    shares = study.sample_posterior(1000, chains=1, tune=200)["posterior"]["variance_share"].sel(level="plant")
+    f = stats.f_oneway(*y.reshape(30, 4)).statistic / stats.f.ppf([0.95, 0.05], 29, 90)
+    np.testing.assert_allclose(shares.quantile([0.05, 0.95]), (f - 1) / (f + 3), atol=0.03)
+
+
 def test_a_new_plant_is_less_certain_than_a_known_one(study, posterior):
     rows = pd.DataFrame({"fed": "yes", "node": 3, "plant": ["p1", "new"]})
     draws = study.predict(rows, posterior, draws=600)
@@ -63,7 +73,9 @@ def test_predicted_specimens_vary_as_the_real_ones_do(study, posterior):
 def test_priors_are_replaced_by_name(study):
     tight = {name: pm.Uniform.dist(1e-4, 2e-4) for name in ("effect_sd", "group_sd", "group_sd_spread")}
     prior = study.sample_prior_predictive(30, priors=tight | {"residual_sd": pm.Uniform.dist(0.299, 0.301)})
-    assert prior["prior_predictive"]["shapes"].std("specimen").mean() == pytest.approx(0.3, rel=0.03)
+    assert (prior["prior_predictive"]["shapes"].std("specimen") / study.record_.study.units).mean() == pytest.approx(
+        0.3, rel=0.03
+    )
     with pytest.raises(bc.InputError, match="no prior named 'plant_sd'"):
         study.sample_posterior(priors={"plant_sd": pm.HalfNormal.dist(1)})
 
@@ -89,7 +101,7 @@ def test_the_pymc_model_is_the_one_that_is_sampled(formula, tree):
         value.name: [len(public.coords[d]) for d in public.named_vars_to_dims[public.values_to_rvs[value].name]]
         for value in public.value_vars
     }
-    point = {name: rng.normal(size=shape) for name, shape in shapes.items()}
+    point = {name: rng.normal(size=[n - ("simplex" in name) for n in shape]) for name, shape in shapes.items()}
     assert public.compile_logp(mode="FAST_COMPILE")(point) == pytest.approx(
         own.compile_logp(mode="FAST_COMPILE")(point)
     )
