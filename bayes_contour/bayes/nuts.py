@@ -2,23 +2,22 @@
 
 import sys
 import warnings
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Mapping
+from contextlib import AbstractContextManager
 from numbers import Integral, Real
 from pathlib import Path
 from typing import Any
 
-import arviz as az
 import numpy as np
 import nutpie
 import pymc as pm
 import xarray as xr
 from joblib import effective_n_jobs
 from nutpie.compiled_pyfunc import from_pyfunc
-from rich.progress import Progress
 
 from bayes_contour import parallel, progress
 from bayes_contour.arrays import Floats
+from bayes_contour.bayes.mixing import mixing
 from bayes_contour.errors import InputError, ResultWarning
 
 ARVIZ_NAMES = {
@@ -51,6 +50,11 @@ def generator(random_seed: Any) -> np.random.Generator:
 class Run:
     """How to sample, checked before anything is compiled. `rng` serves the chains and all that follows them."""
 
+    draws: int
+    tune: int
+    chains: int
+    rng: np.random.Generator
+
     def __init__(
         self, draws: int, tune: int, chains: int, target_accept: float, random_seed: Any, progressbar: bool,
         n_jobs: int | None,
@@ -61,16 +65,9 @@ class Run:
         self.draws, self.tune, self.chains, self.target_accept = int(draws), int(tune), int(chains), target_accept
         self.rng, self.progressbar, self.n_jobs = generator(random_seed), bool(progressbar), n_jobs
 
-    @contextmanager
-    def shown(self) -> Iterator[None]:
+    def shown(self) -> AbstractContextManager:
         """Wrap the whole of a posterior's work in this, so that `progressbar=False` silences every step."""
-        token = None if self.progressbar else progress._display.set(Progress(disable=True))
-        try:
-            with progress.step("Sampling the posterior"):
-                yield
-        finally:
-            if token is not None:
-                progress._display.reset(token)
+        return progress.step("Sampling the posterior") if self.progressbar else progress.hidden()
 
 
 def sample(
@@ -168,22 +165,15 @@ def record_warning(posterior: xr.DataTree, message: str) -> None:
 def worst_diagnostics(posterior: xr.DataTree, name: str) -> tuple[float, float]:
     """A variable's highest R-hat, and its fewest effective draws in the bulk or the tails.
 
-    Entries that are constant by construction are left out. One chain is split in two.
+    Entries that are constant by construction are left out.
     """
     values = posterior["posterior"][name].transpose("chain", "draw", ...).to_numpy()
     values = values.reshape(*values.shape[:2], -1)
     if not np.isfinite(values).all():
         return np.inf, 0.0
-    varies = np.ptp(values, axis=(0, 1)) > 1e-11 * np.abs(values).max(initial=0)
-    if not varies.any():
-        return 1.0, np.inf
-    if len(values) == 1:
-        values = values[0, : values.shape[1] // 2 * 2].reshape(2, -1, values.shape[2])
-    draws = xr.Dataset({"x": (("chain", "draw", "entry"), values[..., varies])})
-    with np.errstate(all="ignore"):
-        r_hat = az.rhat(draws)["x"].fillna(np.inf).max()
-        effective = min(az.ess(draws, method=method)["x"].fillna(0).min() for method in ("bulk", "tail"))
-    return float(r_hat), float(effective)
+    values = values[..., np.ptp(values, axis=(0, 1)) > 1e-11 * np.abs(values).max(initial=0)]
+    found = [mixing(values[..., k : k + 256]) for k in range(0, values.shape[2], 256)]
+    return float(max((r.max() for r, _ in found), default=1)), float(min((n.min() for _, n in found), default=np.inf))
 
 
 def warn_of_poor_sampling(posterior: xr.DataTree, names: Iterable[str], advice: str = "") -> None:

@@ -6,6 +6,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pymc as pm
+from pymc.distributions import transforms
+from pymc.distributions.transforms import _default_transform
+from pymc.logprob.transforms import Transform
 
 from bayes_contour.arrays import Floats
 from bayes_contour.errors import InputError
@@ -73,3 +76,34 @@ def _check(name: str, prior: Any, support: Support, shape: tuple[int, ...]) -> N
     square = support is not POSITIVE_DEFINITE or core == 2
     if draws.dtype.kind != "f" or not square or not np.all(support.holds(draws)):
         raise InputError(f"The prior of {name} has the wrong support: it must be continuous, over {support.words}.")
+
+
+class Bound(Transform):
+    """A prior's own transform to the real line, for a variable that is not that prior's node."""
+
+    def __init__(self, prior: Any, share: bool = False) -> None:
+        self.inner, self.inputs = _default_transform(prior.owner.op, prior), prior.owner.inputs
+        if self.inner is None:  # its draws have shown that it keeps to the support, as a narrow normal does
+            self.inner = transforms.logodds if share else transforms.log
+        self.name = self.inner.name
+
+    def forward(self, value: Any, *_: Any) -> Any:
+        return self.inner.forward(value, *self.inputs)
+
+    def backward(self, value: Any, *_: Any) -> Any:
+        return self.inner.backward(value, *self.inputs)
+
+    def log_jac_det(self, value: Any, *_: Any) -> Any:
+        return self.inner.log_jac_det(value, *self.inputs)
+
+
+def constrain(prior: Any, free: Any, share: bool = False) -> tuple[Any, Any]:
+    """The tensors of a positive variable or a share, and of its log prior, from unconstrained values."""
+    transform = Bound(prior, share)
+    value = transform.backward(free)
+    return value, pm.logp(prior, value) + transform.log_jac_det(free)
+
+
+def log_density(prior: Any, values: Floats) -> Floats:
+    """`pm.logp` at an array, with nothing compiled."""
+    return pm.logp(prior, values).eval(mode="FAST_COMPILE")

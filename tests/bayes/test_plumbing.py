@@ -6,7 +6,7 @@ import pymc as pm
 import pytest
 
 import bayes_contour as bc
-from bayes_contour.bayes import compiled, nuts, priors, tree
+from bayes_contour.bayes import compiled, mixing, nuts, priors, tree
 
 VARIABLES = {"sd": (priors.POSITIVE, (3,)), "weights": (priors.SIMPLEX, (3,))}
 DEFAULTS = {"sd": pm.HalfNormal.dist(1), "weights": pm.Dirichlet.dist(np.ones(3))}
@@ -81,3 +81,15 @@ def test_a_wrong_prior_is_refused_by_name(given, message):
 )
 def test_a_right_prior_takes_its_place(prior):
     assert priors.resolve(DEFAULTS, {"sd": prior}, VARIABLES) == {"sd": prior, "weights": DEFAULTS["weights"]}
+
+
+@pytest.mark.parametrize(("chains", "draws"), [(2, 500), (4, 101)])
+def test_the_diagnostics_are_arvizs(chains, draws):
+    rng = np.random.default_rng(0)
+    values = rng.normal(size=(chains, draws, 5))
+    for k in range(1, draws):
+        values[:, k] += np.array([-0.5, 0, 0.5, 0.9, 0.99]) * values[:, k - 1]
+    r_hat, effective = mixing.mixing(values)
+    for k, one in enumerate(np.moveaxis(values, -1, 0)):
+        assert r_hat[k] == pytest.approx(az.rhat(one), rel=1e-4)
+        assert effective[k] == pytest.approx(min(az.ess(one), az.ess(one, method="tail", prob=mixing.TAILS)), rel=0.03)

@@ -31,8 +31,14 @@ def warp(t, basis, coefficients, shift, closed):
     return (area / area[-1])[:-1] + t[0] + shift if closed else (area / area[-1])[1:-1]
 
 
-def noise_covariance(gaps, sd, correlation, closed):
-    """Of one coordinate: exponential in arc length, and the sum of both ways round a ring."""
+def noise_covariance(gaps, noise, closed):
+    """Of one coordinate: Matérn 3/2 plus white, or exponential; summed over the ways round a ring."""
+    if len(noise) == 3:
+        sd, share, length = noise
+        lags = gaps.cumsum()[:, None] - gaps.cumsum()
+        x = np.array([abs(lags + turn) * np.sqrt(3) / length for turn in (range(-20, 21) if closed else [0])])
+        return sd**2 * (share * np.eye(len(gaps)) + (1 - share) * ((1 + x) * np.exp(-x)).sum(axis=0))
+    sd, correlation = noise
     if correlation == 0:
         return sd**2 * np.eye(len(gaps))
     apart, rho = abs(gaps.cumsum()[:, None] - gaps.cumsum()), correlation**100
@@ -47,7 +53,7 @@ def outline_parts(model, observed, fit, curve_basis, warp_basis):
     """For each outline: its posed points as a long vector, Φ of equation 5, and the noise's covariance."""
     for points, t, gaps, count, looseness, own in zip(*observed.arrays, fit.own, strict=True):
         omega = curve_basis(warp(t[:count], warp_basis, own[:-4], own[-4], model.closed))
-        noise = noise_covariance(gaps[:count], looseness * fit.noise_sd, fit.correlation, model.closed)
+        noise = looseness**2 * noise_covariance(gaps[:count], fit.noise, model.closed)
         x = posed(points[:count], own[-3], own[-2:]).T.ravel()
         yield x, np.kron(np.eye(2), omega), np.kron(np.eye(2), noise)
 

@@ -8,28 +8,29 @@ import pymc as pm
 import pytensor.tensor as pt
 import xarray as xr
 from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
 from bayes_contour import parallel
 from bayes_contour.arrays import Floats
-from bayes_contour.bayes.contour.latents import latents, prepare, score_features
-from bayes_contour.bayes.contour.ops import Design
-from bayes_contour.contour.model.density import POSE, Fit, apply_basis
-from bayes_contour.contour.posterior import population
-from bayes_contour.contour.posterior.geometry import Centre
+from bayes_contour.bayes.contour.ops import Design, Unfold
+from bayes_contour.contour.model import noise, priors
+from bayes_contour.contour.model.density import POSE, apply_basis
+from bayes_contour.contour.posterior import chart, iterative, population, preparation
+from bayes_contour.contour.record import ContourRecord
 from bayes_contour.errors import InputError
 
 
-def coordinates(estimator: Any) -> dict[str, Any]:
-    size, _, features = estimator.record_.fit.curves.shape
+def coordinates(record: ContourRecord) -> dict[str, Any]:
+    size, _, features = record.fit.curves.shape
     return {
-        "specimen": list(estimator.alignment_.names),
-        "working_point": np.arange(estimator.record_.observed.points.shape[1]),
+        "specimen": list(record.alignment.names),
+        "working_point": np.arange(record.observed.points.shape[1]),
         "xy": ["x", "y"],
         "basis": np.arange(size),
         "feature": np.arange(features - 1),
-        "warp_basis": np.arange(estimator.record_.model.n_warp),
-        "component": np.arange(estimator.n_components_),
+        "warp_basis": np.arange(record.model.n_warp),
+        "component": np.arange(record.model.latent.dimensions),
     }
 
 
@@ -56,17 +57,15 @@ class ContourData:
     """
 
     def __init__(self, fit: Any, covariates: ArrayLike | None = None) -> None:
-        if getattr(fit, "_kind", None) not in ("pcm", "npcm"):
+        if isinstance(fit, BaseEstimator):
+            check_is_fitted(fit)
+        record = getattr(fit, "record_", fit)
+        if not isinstance(record, ContourRecord):
             raise InputError(f"ContourData needs a fitted PCM or NPCM, not {type(fit).__name__}.")
-        check_is_fitted(fit)
-        self._estimator, self._model, self._observed = fit, fit.record_.model, fit.record_.observed
-        self.points, self.coords, self.roughness = (
-            fit.record_.observed.points,
-            coordinates(fit),
-            fit.record_.model.penalty,
-        )
-        self.mean, self.modes = fit.record_.fit.curves.T[0], fit.record_.fit.curves.T[1:]
-        self.warps, self.poses = fit.record_.fit.own[:, :-POSE], fit.record_.fit.own[:, -POSE:]
+        self._record, self._model, self._observed = record, record.model, record.observed
+        self.points, self.coords, self.roughness = record.observed.points, coordinates(record), record.model.penalty
+        self.mean, self.modes = record.fit.curves.T[0], record.fit.curves.T[1:]
+        self.warps, self.poses = record.fit.warps, record.fit.poses
         self._covariates = np.ones((len(self.points), 1))
         if covariates is not None:
             values = np.asarray(covariates, dtype=float)
@@ -90,8 +89,13 @@ class ContourData:
         return self._model.drawing @ np.asarray(coefficients).mT
 
     @cached_property
-    def _prepared(self) -> tuple[Centre, dict[str, np.ndarray]]:
-        return prepare(self._estimator, self._covariates)
+    def _prepared(self) -> preparation.Prepared:
+        """The centre and coordinates for AR(1) residuals, which `ContourRegression` has."""
+        preparation.check_size(self._record, self._covariates.shape[1])
+        model, scales = preparation.sampled_model(self._model), priors.scales(self._model.priors)
+        with parallel.single_threaded_blas():
+            fit = preparation.refit(self._record, model, scales, noise.Chain)
+            return preparation.prepare(model, self._observed, fit, self._covariates, scales["curve_sd"])
 
     def latent_variables(self) -> tuple[Any, Any, Any]:
         """Add every outline's scores, warp and pose to the current model, with the fit's priors on them.
@@ -100,12 +104,12 @@ class ContourData:
         `draw_curves` sets those free. Returns its `features`, `warps` and `poses`. The features are a one, the
         covariates, the scores and, for NPCM, the radial basis functions.
         """
-        centre, arrays = self._prepared
-        offsets, latent = pm.Flat("offsets", shape=arrays["origin"].size), centre.model.latent
-        scores, own, log_prior = latents(offsets, {name: pt.as_tensor_variable(a) for name, a in arrays.items()})
+        offsets = pm.Flat("offsets", shape=self._prepared.chart.origin.size)
+        features, own, log_prior, *_ = Unfold()(offsets, *self._prepared.chart)
         pm.Potential("outline_prior", log_prior)
-        features = pt.concatenate([self._covariates, score_features(scores, latent.centres, latent.width)], axis=1)
-        return features, own[:, :-POSE], own[:, -POSE:] * self._model.free[-POSE:]
+        features = pt.specify_shape(features, (len(self.points), len(self._prepared.centre.groups)))
+        own = pt.specify_shape(own, self._record.fit.own.shape)
+        return features, own[:, :-POSE], own[:, -POSE:]
 
     def draw_curves(
         self, offsets: ArrayLike, curve_sd: ArrayLike, noise_sd: ArrayLike, noise_correlation: ArrayLike,
@@ -116,16 +120,17 @@ class ContourData:
         The arguments are (chain, draw, ...) draws, or constants. The result is (chain, draw, curve, point, xy),
         at the mean outline's times; curve 0 is the mean, and the covariates' effects follow it.
         """
-        (centre, arrays), rng = self._prepared, np.random.default_rng(random_seed)
+        prepared, centre, rng = self._prepared, self._prepared.centre, np.random.default_rng(random_seed)
         rows, curves = np.asarray(offsets), []
         shape = rows.shape[:2]
         scales = np.broadcast_to(curve_sd, (*shape, len(centre.groups)))
         sds, correlations = np.broadcast_to(noise_sd, shape), np.broadcast_to(noise_correlation, shape)
         with parallel.single_threaded_blas():
             for k in np.ndindex(shape):
-                scores, own, _ = latents(rows[k], arrays)
-                fit = Fit(centre.fit.curves, own, float(sds[k]), float(correlations[k]))
-                drawn = population.draw_curves(centre, self._observed, scores, scales[k], fit, rng)[0]
+                features, own = chart.unfold(np.array(rows[k]), *prepared.chart)[:2]
+                values = np.array([sds[k], correlations[k]], dtype=float)
+                study = iterative.fixed(centre.model, self._observed, values, prepared.fixed.guess)
+                drawn = population.draw_curves(centre, study, features, scales[k], own, rng)[0]
                 curves.append(np.moveaxis(apply_basis(centre.model.drawing, drawn), -1, 0))
         values = np.reshape(curves, (*shape, *curves[0].shape))
         return xr.DataArray(values, dims=("chain", "draw", "curve", "point", "xy"), coords={"xy": ["x", "y"]})

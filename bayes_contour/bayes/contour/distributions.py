@@ -1,5 +1,7 @@
 """The contour likelihoods as PyMC distributions, each added to a model in one call."""
 
+import traceback
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -11,8 +13,10 @@ from bayes_contour.arrays import Floats
 from bayes_contour.bayes.contour.data import ContourData
 from bayes_contour.bayes.contour.ops import CollapsedLikelihood, Likelihood
 from bayes_contour.contour.model import simulate
-from bayes_contour.contour.model.density import apply_basis
-from bayes_contour.contour.posterior import collapsed
+from bayes_contour.contour.model.density import Fit
+from bayes_contour.contour.model.latent import Latent
+from bayes_contour.contour.model.noise import Chain, Smooth
+from bayes_contour.contour.posterior import collapsed, iterative
 from bayes_contour.errors import InputError
 
 
@@ -28,20 +32,18 @@ def _parameters(**given: tuple[Any, tuple[int | None, ...]]) -> list[Any]:
     return tensors
 
 
-def _own_and_noise(data: ContourData, warps: Any, poses: Any, noise_sd: Any, correlation: Any) -> list[Any]:
-    *own, noise_sd, correlation = _parameters(
-        warps=(warps, data.warps.shape),
-        poses=(poses, data.poses.shape),
-        noise_sd=(noise_sd, ()),
-        noise_correlation=(correlation, ()),
-    )
-    return [pt.as_tensor_variable(data.points), *own, pt.stack([noise_sd, correlation])]
+def _own_and_noise(data: ContourData, warps: Any, poses: Any, **noise: Any) -> list[Any]:
+    given = {name: value for name, value in noise.items() if value is not None}
+    if tuple(given) not in (Chain._fields, Smooth._fields):
+        raise InputError("Give noise_sd, with either noise_correlation or both tracing_share and misfit_length.")
+    shaped = {name: (value, ()) for name, value in given.items()}
+    own = _parameters(warps=(warps, data.warps.shape), poses=(poses, data.poses.shape))
+    return [pt.as_tensor_variable(data.points), *own, pt.stack(_parameters(**shaped))]
 
 
 def _checked(logp: Any, noise: Any) -> Any:
-    return check_parameters(
-        logp, noise[0] > 0, noise[1] >= 0, noise[1] < 1, msg="noise_sd > 0, 0 <= noise_correlation < 1"
-    )
+    message = "noise_sd, misfit_length > 0; 0 <= noise_correlation, tracing_share < 1"
+    return check_parameters(logp, noise[::2] > 0, noise[1] >= 0, noise[1] < 1, msg=message)
 
 
 def _last(value: Any, ndim: int) -> Any:
@@ -49,9 +51,14 @@ def _last(value: Any, ndim: int) -> Any:
     return value[(0,) * (value.ndim - ndim)]
 
 
-def _draw(data: ContourData, curves: Floats, warps: Floats, poses: Floats, noise: Floats, rng: Any) -> Floats:
-    own = warps @ data._model.warp_table.T, np.array(poses, order="C")
-    return simulate.draw_points(data._observed, data._model.closed, curves, *own, (noise[0], noise[1]), rng)
+def _fit(curves: Floats, warps: Floats, poses: Floats, noise: Floats) -> Fit:
+    return Fit(curves, np.hstack([warps, poses]), (Chain if len(noise) == 2 else Smooth)._make(noise))
+
+
+def _predicting_from_a_posterior() -> bool:
+    """PyMC asks for prior and posterior predictive draws alike, though they differ in what is integrated out."""
+    frames = traceback.walk_stack(None)
+    return any(frame.f_code.co_name == "sample_posterior_predictive" for frame, _ in frames)
 
 
 class _ScoresIntegratedOut:
@@ -59,9 +66,10 @@ class _ScoresIntegratedOut:
 
     def __new__(
         cls, name: str, data: ContourData, mean: Any, modes: Any, warps: Any, poses: Any, noise_sd: Any,
-        noise_correlation: Any, **kwargs: Any,
+        noise_correlation: Any = None, *, tracing_share: Any = None, misfit_length: Any = None,
+        longest_misfit: float = np.inf, **kwargs: Any,
     ) -> Any:  # fmt: skip
-        model, (_, times, gaps, counts, _) = data._model, data._observed.arrays
+        model, observed = data._model, data._observed
         if not cls._linear and model.latent.linear:
             raise InputError("NonlinearContour needs the ContourData of an NPCM, which holds its grid.")
         mean, modes = _parameters(
@@ -69,30 +77,24 @@ class _ScoresIntegratedOut:
             modes=(modes, (None if cls._linear else len(data.modes), *data.mean.shape)),
         )
         grid = np.empty((0, 0)) if cls._linear else model.latent.grid
+        limits = np.array([np.inf, np.inf] + [longest_misfit] * (misfit_length is not None))
 
         def logp(value: Any, curves: Any, _: Any, warps: Any, poses: Any, noise: Any) -> Any:
-            splines = pt.tensordot(model.curve_table, _last(curves, 3), 1)
-            fixed = (
-                pt.specify_shape(value, data.points.shape),
-                times,
-                gaps,
-                counts,
-                np.int64(model.closed),
-                grid,
-            )
-            noise = _last(noise, 1)
-            return _checked(Likelihood()(*fixed, splines, warps @ model.warp_table.T, poses, noise)[0], noise)
+            splines, noise = pt.tensordot(model.curve_table, _last(curves, 3), 1), _last(noise, 1)
+            fixed = pt.specify_shape(value, data.points.shape), *observed.arrays[1:], np.int64(model.closed), grid
+            free = splines, warps @ model.warp_table.T, poses, pt.minimum(noise, limits)
+            return _checked(Likelihood()(*fixed, *free)[0], noise)
 
         def random(curves: Floats, _: Floats, warps: Floats, poses: Floats, noise: Floats, rng: Any, size: Any) -> Any:
-            splines = apply_basis(model.curve_table, _last(curves, 3))
-            features = np.column_stack([np.ones(len(counts)), rng.normal(size=(len(counts), splines.shape[2] - 1))])
-            features = features if cls._linear else rng.choice(grid, len(counts))
-            return _draw(data, np.moveaxis(splines @ features.T, -1, 0), warps, poses, _last(noise, 1), rng)
+            fit = _fit(_last(curves, 3), warps, poses, _last(noise, 1))
+            latent = Latent(fit.curves.shape[2] - 1) if cls._linear else model.latent
+            return simulate.draw_points(model, observed, fit, simulate.draw_features(latent, len(warps), rng), rng)
 
+        noise = {"noise_correlation": noise_correlation, "tracing_share": tracing_share, "misfit_length": misfit_length}
         return pm.CustomDist(
             name,
             pt.concatenate([mean[None], modes]).T,
-            *_own_and_noise(data, warps, poses, noise_sd, noise_correlation),
+            *_own_and_noise(data, warps, poses, noise_sd=noise_sd, **noise),
             logp=logp,
             random=random,
             signature="(k,x,u),(j,x),(q),(p),(s)->(j,x)",
@@ -108,6 +110,9 @@ class LinearContour(_ScoresIntegratedOut):
 
     `data` is a `ContourData`. `mean` is (2, K), `modes` (L, 2, K), `warps` (N, Q) and `poses` (N, 4). There is one
     log-density for each outline. NUTS mixes badly if curves and warps are both free; see `ContourRegression`.
+
+    `noise_correlation` makes the residuals AR(1). For smooth misfit plus tracing noise, give `tracing_share` and
+    `misfit_length` in its place. The density, but not the draws, then takes the length as at most `longest_misfit`.
     """
 
     _linear = True
@@ -130,41 +135,41 @@ class ContourRegression:
     `features` is (N, U). Curve u has a zero-mean Gaussian prior of precision `data.roughness / curve_sd[u] ** 2`;
     `curve_sd` may be one number. This is the form that mixes: take the features, warps and poses from
     `data.latent_variables()`, and the curves afterwards from `data.draw_curves`. It needs B-spline curves, and
-    has one log-density for all the outlines.
+    has AR(1) residuals and one log-density for all the outlines. `pm.sample_posterior_predictive` draws the curves
+    given the observed outlines, and any other draw takes them from their prior.
     """
 
     def __new__(
         cls, name: str, data: ContourData, features: Any, curve_sd: Any, warps: Any, poses: Any, noise_sd: Any,
         noise_correlation: Any, **kwargs: Any,
     ) -> Any:  # fmt: skip
-        model, (_, times, gaps, counts, _) = data._model, data._observed.arrays
+        model, observed = data._model, data._observed
         if model.published or not 5 <= len(model.penalty) == len(model.curve_table):
             raise InputError('ContourRegression needs a fit with method="map", basis="bspline" and n_basis >= 5.')
-        (features,) = _parameters(features=(features, (len(counts), None)))
+        (features,) = _parameters(features=(features, (len(data.points), None)))
         band, root = collapsed.penalty_band(model.penalty, model.closed), np.linalg.cholesky(model.penalty)
 
         def logp(value: Any, features: Any, curve_sd: Any, _: Any, warps: Any, poses: Any, noise: Any) -> Any:
-            fixed = (
-                pt.specify_shape(value, data.points.shape),
-                times,
-                gaps,
-                counts,
-                np.int64(model.closed),
-                band,
-            )
+            fixed = pt.specify_shape(value, data.points.shape), *observed.arrays[1:], np.int64(model.closed), band
             result = CollapsedLikelihood()(*fixed, features, curve_sd**-2, warps @ model.warp_table.T, poses, noise)
             return _checked(result[0] + 2 * np.log(root.diagonal()).sum() * features.shape[1], noise)
 
         def random(features: Floats, curve_sd: Floats, _: Floats, *own_and_noise: Floats, rng: Any, size: Any) -> Any:
-            curves = apply_basis(np.linalg.inv(root.T), rng.normal(size=(len(root), 2, len(curve_sd))) * curve_sd)
-            warps, poses, noise = own_and_noise
-            return _draw(data, np.moveaxis(curves @ features.T, -1, 0), warps, poses, noise, rng)
+            fit, features = (
+                _fit(simulate.draw_curves(model, curve_sd, rng), *own_and_noise),
+                np.array(features, order="C"),
+            )
+            if _predicting_from_a_posterior():
+                seen = replace(observed, points=np.array(kwargs.get("observed", data.points), dtype=float, order="C"))
+                study = iterative.fixed(model, seen, np.array(fit.noise), np.zeros(fit.curves.shape))
+                fit = replace(fit, curves=iterative.draw_curves(study, features, curve_sd, fit.own, rng))
+            return simulate.draw_points(model, observed, fit, features, rng)
 
         return pm.CustomDist(
             name,
             features,
             pt.ones(features.shape[1]) * curve_sd,
-            *_own_and_noise(data, warps, poses, noise_sd, noise_correlation),
+            *_own_and_noise(data, warps, poses, noise_sd=noise_sd, noise_correlation=noise_correlation),
             logp=logp,
             random=random,
             signature="(n,u),(u),(n,j,x),(n,q),(n,p),(s)->(n,j,x)",

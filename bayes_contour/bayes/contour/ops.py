@@ -1,7 +1,6 @@
 """PyTensor ops over the contour kernels. Each likelihood returns its gradient as further outputs.
 
-Curves and warps are given as B-spline coefficients; see `contour.kernels` for the shapes. The kernels here only
-copy their inputs, which PyTensor may pass strided or read-only, so that those they call are compiled once.
+Curves and warps are given as B-spline coefficients; see `model.kernels` for the shapes.
 """
 
 from typing import Any
@@ -14,9 +13,8 @@ from pytensor.graph.op import Op
 
 from bayes_contour.arrays import Floats, Indices
 from bayes_contour.bayes.registration import over_kernel
-from bayes_contour.compiling import kernel
-from bayes_contour.contour.model import kernels
-from bayes_contour.contour.posterior import collapsed
+from bayes_contour.contour.model import filters, kernels, splines
+from bayes_contour.contour.posterior import chart, collapsed, iterative, noise_table
 
 
 class _ContourOp(Op):
@@ -34,17 +32,10 @@ class _ContourOp(Op):
         return [known[k] if k in known else grad_not_implemented(self, k, x) for k, x in enumerate(inputs)]
 
 
-@kernel
 def _design(times: Floats, closed: Indices, table: Floats, warp: Floats, shift: Floats) -> tuple:
-    own, ring = times.copy(), bool(closed.item())
-    warped, speed = kernels.warp(own, warp.copy(), shift.item(), ring)
-    values, slopes = kernels.design(warped, table.copy(), ring)
-    jacobian, unit = np.zeros((len(own), len(warp))), np.zeros(len(own))
-    for j in range(len(own)):
-        unit[j] = 1
-        kernels.warp_pullback(own, warped, speed, unit, ring, jacobian[j])
-        unit[j] = 0
-    return values, slopes, jacobian
+    warped, speed = splines.warp(times, warp, float(shift), bool(closed))
+    jacobian = splines.warp_jacobian(times, warped, speed, np.eye(len(warp)), bool(closed))
+    return *splines.design(warped, table, bool(closed)), jacobian
 
 
 @over_kernel(_design)
@@ -58,15 +49,27 @@ class Design(_ContourOp):
         return self._gradients(inputs, cotangents, {3: d_warped @ outputs[2], 4: d_warped.sum() * inputs[1]})
 
 
-@kernel
 def _likelihood(
-    points: Floats, times: Floats, gaps: Floats, counts: Indices, closed: Indices, grid: Floats, curves: Floats,
-    warps: Floats, poses: Floats, noise: Floats,
+    points: Floats, times: Floats, gaps: Floats, counts: Indices, looseness: Floats, closed: Indices, grid: Floats,
+    curves: Floats, warps: Floats, poses: Floats, noise: Floats,
 ) -> tuple:  # fmt: skip
-    return kernels.likelihood(
-        points.copy(), times.copy(), gaps.copy(), counts.copy(), np.ones(len(counts)), bool(closed.item()),
-        curves.copy(), warps.copy(), poses.copy(), noise[0], noise[1], grid.copy(), np.empty((0, 0, 0)),
-    )[:5]  # fmt: skip
+    ring, ones, unused = bool(closed), np.ones(len(counts)), np.empty((len(warps.T), 0))
+    arguments = ring, curves, warps, poses
+    *results, moments, _ = kernels.likelihood(
+        points, times, gaps, counts, looseness, *arguments, noise, grid, np.empty((0, 0, 0))
+    )
+    # The noise's gradient is that of the expected complete log-likelihood, by differences.
+    plain = np.array([1.0, 0.0]), np.ascontiguousarray(moments[:, 0]), np.empty((len(curves), 0)), unused
+    rows = kernels.linearise(points, times, gaps, counts, ones, *arguments, *plain)[1]
+    rows = np.ascontiguousarray(rows[..., : curves.shape[2]])
+
+    def expected(values: Floats) -> Floats:
+        grams, constants = filters.grams(rows, gaps, counts, looseness, ring, values)
+        return constants - (grams * moments).sum(axis=(1, 2)) / 2
+
+    steps = 1e-5 * noise * np.where(np.arange(len(noise)) == 1, 1 - noise, 1) + 1e-300
+    slopes = [(expected(noise + step) - expected(noise - step)) / (2 * step.sum()) for step in np.diag(steps)]
+    return *results, np.column_stack(slopes)
 
 
 @over_kernel(_likelihood)
@@ -83,26 +86,55 @@ class Likelihood(_ContourOp):
             weights[:, None] * d_poses,
             weights @ d_noise,
         )
-        return self._gradients(inputs, cotangents, dict(enumerate(gradients, 6)))
+        return self._gradients(inputs, cotangents, dict(enumerate(gradients, 7)))
 
 
-@kernel
-def _collapsed(
-    points: Floats, times: Floats, gaps: Floats, counts: Indices, closed: Indices, penalty: Floats,
-    features: Floats, precisions: Floats, warps: Floats, poses: Floats, noise: Floats,
-) -> tuple:  # fmt: skip
-    value, d_features, d_precisions, d_warps, d_poses, d_noise, _ = collapsed.likelihood(
-        points.copy(), times.copy(), gaps.copy(), counts.copy(), bool(closed.item()), penalty.copy(),
-        features.copy(), precisions.copy(), warps.copy(), poses.copy(), noise[0], noise[1], np.empty((2, 0)),
-    )  # fmt: skip
-    return np.array(value), d_features, d_precisions, d_warps, d_poses, d_noise
+class _ScalarOp(_ContourOp):
+    """A number, followed by its gradients by the inputs from `first` on."""
 
-
-@over_kernel(_collapsed)
-class CollapsedLikelihood(_ContourOp):
-    """The log-density of all the outlines with the curves integrated out: `collapsed.likelihood`."""
-
-    output_ranks = 0, 2, 1, 2, 2, 1
+    first = 0
 
     def pullback(self, inputs: Any, outputs: Any, cotangents: Any) -> list[Any]:
-        return self._gradients(inputs, cotangents, {k: cotangents[0] * d for k, d in enumerate(outputs[1:], 6)})
+        known = {k: cotangents[0] * gradient for k, gradient in enumerate(outputs[1:], self.first)}
+        return self._gradients(inputs, cotangents, known)
+
+
+@over_kernel(lambda *inputs: collapsed.likelihood(*inputs[:5], bool(inputs[5]), *inputs[6:])[:-1])
+class CollapsedLikelihood(_ScalarOp):
+    """The log-density of all the outlines, with AR(1) residuals and the curves integrated out."""
+
+    output_ranks, first = (0, 2, 1, 2, 2, 1), 7
+
+
+@over_kernel(lambda *inputs: iterative.likelihood(*inputs)[:-1])
+class SampledLikelihood(_ScalarOp):
+    """The sampler's: `iterative.likelihood`."""
+
+    output_ranks = 0, 2, 1, 2
+
+
+@over_kernel(noise_table.log_density)
+class NoiseDensity(_ScalarOp):
+    """`noise_table.log_density`."""
+
+    output_ranks = 0, 1
+
+
+@over_kernel(chart.pullback)
+class _UnfoldPullback(_ContourOp):
+    output_ranks = (1,)
+
+
+@over_kernel(chart.unfold)
+class Unfold(_ContourOp):
+    """`chart.unfold`, of the offsets and a `Chart`."""
+
+    output_ranks = 2, 2, 0, 2, 1
+
+    def pullback(self, inputs: Any, outputs: Any, cotangents: Any) -> list[Any]:
+        known, pairs = chart.Chart(*inputs[1:]), zip(outputs[:3], cotangents, strict=False)
+        pulls = [output.zeros_like() if isinstance(pull.type, DisconnectedType) else pull for output, pull in pairs]
+        arrays = known.roots, known.directions, known.stretch, known.used, known.centres, known.numbers
+        return self._gradients(
+            inputs, cotangents[:1], {0: _UnfoldPullback()(*pulls, outputs[0], *outputs[3:], *arrays)}
+        )

@@ -13,6 +13,7 @@ from bayes_contour.arrays import Floats
 from bayes_contour.contour.fit.outline_fit import levenberg_marquardt, match_poses
 from bayes_contour.contour.model.density import Fit, Model, Observed, batches, linearise, objective, terms
 from bayes_contour.contour.model.kernels import grid_weights
+from bayes_contour.contour.model.noise import Chain
 
 LM_STEPS = 5
 LEAST_NOISE = 1e-7
@@ -23,7 +24,8 @@ def noise_step(model: Model, observed: Observed, fit: Fit) -> Fit:
     """Equations 7 and 16."""
     parts = [terms(model, observed.take(part), fit.take(part)) for part in batches(len(fit.own))]
     squares = sum((now.moments * now.grams).sum() for now in parts)
-    return replace(fit, noise_sd=max(fit.noise_sd * np.sqrt(squares / (2 * observed.counts.sum())), LEAST_NOISE))
+    sd = fit.noise_sd * np.sqrt(squares / (2 * observed.counts.sum()))
+    return replace(fit, noise=Chain(max(sd, LEAST_NOISE)))
 
 
 def curve_step(model: Model, observed: Observed, fit: Fit, chosen: slice, moments: Floats | None = None) -> Fit:

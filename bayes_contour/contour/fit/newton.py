@@ -1,4 +1,4 @@
-"""The default optimiser: L-BFGS on all parameters at once, preconditioned by Gauss-Newton.
+"""The default optimiser: L-BFGS on all parameters but the noise, preconditioned by Gauss-Newton.
 
 ECM crawls along the ridges where curves, scores and warps trade off against each other. The preconditioner
 straightens them: it eliminates each outline's own parameters exactly, and treats what is left of the curves'
@@ -11,22 +11,20 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
-from scipy import linalg, special
+from scipy import linalg
 
 from bayes_contour import parallel
 from bayes_contour.arrays import Floats
 from bayes_contour.contour.fit.outline_fit import levenberg_marquardt, own_curvature, score_covariance
 from bayes_contour.contour.model.density import (
-    MOST_CORRELATION,
     Fit,
     Model,
     Observed,
     batches,
+    curve_prior,
     linearise,
-    shared_prior,
     terms,
 )
-from bayes_contour.contour.model.kernels import LAG
 
 # Outlines in a task. Threads gain nothing on tasks much under 10 ms, which they spend handing over the GIL.
 GRADIENT_BATCH, CURVATURE_BATCH = 256, 64
@@ -38,14 +36,12 @@ TOLERANCE = 1e-5  # gain still promised, per outline, at convergence
 
 
 def pack(fit: Fit) -> Floats:
-    noise = [np.log(fit.noise_sd), special.logit(fit.correlation / MOST_CORRELATION)]
-    return np.concatenate([noise, fit.curves.ravel(), fit.own.ravel()])
+    return np.concatenate([fit.curves, fit.own], axis=None)
 
 
 def unpack(vector: Floats, like: Fit) -> Fit:
-    curves, own = np.split(vector[2:], [like.curves.size])
-    noise = np.exp(vector[0]), MOST_CORRELATION * special.expit(np.clip(vector[1], -30, 30))
-    return Fit(curves.reshape(like.curves.shape), own.reshape(like.own.shape), *noise)
+    curves, own = np.split(vector, [like.curves.size])
+    return Fit(curves.reshape(like.curves.shape), own.reshape(like.own.shape), like.noise)
 
 
 def _over_outlines[T](
@@ -61,19 +57,15 @@ def _over_outlines[T](
 
 
 def _batch_gradient(model: Model, observed: Observed, fit: Fit) -> tuple:
-    return terms(model, observed, fit)[:4]
+    return terms(model, observed, fit)[:3]
 
 
 def value_and_gradient(model: Model, observed: Observed, fit: Fit, n_jobs: int | None) -> tuple[float, Floats]:
     """`model.objective`, and its gradient by the packed parameters."""
     parts = _over_outlines(_batch_gradient, model, observed, fit, GRADIENT_BATCH, n_jobs)
-    values, d_curves, d_own, d_noise = zip(*parts, strict=True)
-    prior, d_curve_prior, d_noise_prior = shared_prior(model, fit)
-    noise = sum(d_noise, d_noise_prior) * [
-        fit.noise_sd,
-        fit.correlation * (1 - fit.correlation / MOST_CORRELATION),
-    ]
-    gradient = np.concatenate([noise, sum(d_curves, d_curve_prior).ravel(), np.vstack(d_own).ravel()])
+    values, d_curves, d_own = zip(*parts, strict=True)
+    prior, d_prior = curve_prior(model, fit)
+    gradient = np.concatenate([sum(d_curves, d_prior), *d_own], axis=None)
     return float(np.concatenate(values).sum() + prior), gradient
 
 
@@ -113,10 +105,9 @@ class Curvature:
     left: Floats  # (2K, 2K)
     right: Floats  # (U, U)
     ratios: Floats  # (2K, U), of the data's information to the prior's
-    noise: Floats  # (2, 2)
 
     def solve(self, gradient: Floats) -> Floats:
-        d_curves, d_own = np.split(gradient[2:], [self.ratios.size])
+        d_curves, d_own = np.split(gradient, [self.ratios.size])
         d_curves, d_own = (
             d_curves.reshape(self.ratios.shape),
             d_own.reshape(-1, self.blocks[0].inverse.shape[1]),
@@ -130,18 +121,7 @@ class Curvature:
             - block.coupling @ (block.means @ curves.T).astype(np.float32)[..., None]
             for block, part in pieces
         ]
-        return np.concatenate([np.linalg.solve(self.noise, gradient[:2]), curves.ravel(), np.concatenate(own).ravel()])
-
-
-def noise_information(observed: Observed, fit: Fit) -> Floats:
-    """Fisher's information on the packed noise parameters, as for one long AR(1) series, plus the prior's."""
-    lags = 1 / (LAG * observed.counts.mean())
-    lagged = fit.correlation**lags
-    slope, spread = lags * lagged * (1 - fit.correlation / MOST_CORRELATION), 1 - lagged**2
-    innovation = np.array([1, -lagged * slope / spread])
-    return 2 * observed.counts.sum() * (
-        2 * np.outer(innovation, innovation) + np.diag([0, slope**2 / spread])
-    ) + np.eye(2)
+        return np.concatenate([curves, *own], axis=None)
 
 
 def curvature(model: Model, observed: Observed, fit: Fit, n_jobs: int | None) -> Curvature:
@@ -153,7 +133,7 @@ def curvature(model: Model, observed: Observed, fit: Fit, n_jobs: int | None) ->
     # keeps steps short along what only the weak prior settles, such as moving everything together.
     spread = np.einsum("ui,uv,vi->i", right, covariance + FLOOR * moments, right)
     ratios = np.outer(by_time, by_feature) + np.outer((left * (held @ left)).sum(axis=0) / len(fit.own), spread)
-    return Curvature(list(blocks), left, right, np.maximum(ratios, 0), noise_information(observed, fit))
+    return Curvature(list(blocks), left, right, np.maximum(ratios, 0))
 
 
 def _direction(gradient: Floats, history: deque, hessian: Curvature) -> Floats:
@@ -202,7 +182,7 @@ def run(
                 return fit, trace, True
             if len(trace) == iterations:
                 break
-            start, length = pack(fit), min(1.0, length / SHRINK, 1 / max(abs(direction[:2]).max(), 1e-12))
+            start, length = pack(fit), min(1.0, length / SHRINK)
             for _ in range(25):
                 trial = unpack(start + length * direction, fit)
                 new_value, new_gradient = value_and_gradient(model, observed, trial, n_jobs)

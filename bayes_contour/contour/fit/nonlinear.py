@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from bayes_contour.arrays import Floats
-from bayes_contour.contour.fit import ecm, newton, start
+from bayes_contour.contour.fit import ecm, evidence, newton, start
 from bayes_contour.contour.fit.outline_fit import posterior_scores
 from bayes_contour.contour.fit.stages import Learnt, Options, Study, linear_model, optimise
 from bayes_contour.contour.model.density import Fit, Model, Observed, apply_basis
@@ -51,9 +51,10 @@ def _choose_prior(model: Model, observed: Observed, fit: Fit, scores: Floats, n_
     """Alternate MacKay's evidence update of W's prior scale with some iterations of the fit."""
     features = model.latent.features(scores)
     fit = ecm.curve_step(model, observed, fit, slice(None), features[:, :, None] * features[:, None])
-    fit = start.initial_fit(model, observed, fit.curves, fit.own[:, -3:], features)
-    for _ in range(EVIDENCE_ROUNDS):
-        fit = newton.run(model, observed, fit, 12, n_jobs)[0]
+    fit = start.initial_fit(model, observed, fit.curves, fit.poses[:, 1:], features)
+    for round_ in range(EVIDENCE_ROUNDS):
+        fit = fit if round_ % 2 else evidence.noise_step(model, observed, fit, steps=2)
+        fit = newton.run(model, observed, fit, 12, n_jobs, tolerance=1e-3)[0]
         model = replace(model, curve_sd=_evidence_scales(model, observed, fit, n_jobs))
     return model, fit
 
@@ -64,9 +65,7 @@ def _evidence_scales(model: Model, observed: Observed, fit: Fit, n_jobs: int | N
     determined = hessian.ratios / (1 + hessian.ratios)
     counts = (hessian.right / model.curve_sd[:, None]) ** 2 @ determined.sum(axis=0)
     energies = (apply_basis(model.penalty, fit.curves) * fit.curves).sum(axis=(0, 1))
-    # The fitted noise is too small by the share of the data that the curves use up, and so is the prior's pull.
-    spare = max(1 - determined.sum() / (2 * observed.counts.sum()), 0.1)
     scales, first_radial = model.curve_sd.copy(), 1 + model.latent.dimensions
     for group in slice(1, first_radial), slice(first_radial, None):
-        scales[group] = np.clip(np.sqrt(spare * energies[group].sum() / counts[group].sum()), 1e-4, scales[0])
+        scales[group] = np.clip(np.sqrt(energies[group].sum() / counts[group].sum()), 1e-4, scales[0])
     return scales

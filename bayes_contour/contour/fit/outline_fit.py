@@ -6,7 +6,7 @@ import numpy as np
 
 from bayes_contour.arrays import Flags, Floats
 from bayes_contour.contour.curves import as_complex, as_xy
-from bayes_contour.contour.model import bases
+from bayes_contour.contour.model import bases, noise
 from bayes_contour.contour.model.density import (
     POSE,
     Fit,
@@ -20,10 +20,10 @@ from bayes_contour.contour.model.density import (
     warped_times,
 )
 from bayes_contour.contour.model.latent import lattice
+from bayes_contour.contour.model.priors import UNPENALISED_WARP_SD
 
 START_SIDE = {1: 11, 2: 5}  # by NPCM's dimensions
 LONGEST_MOVE = 1.0  # of a log-speed or a pose in one step
-UNPENALISED_WARP_SD = 1.0  # stands in for the paper's flat prior where a proper one is needed
 
 
 def score_covariance(moments: Floats, grams: Floats) -> Floats:
@@ -110,7 +110,7 @@ def curves_at(model: Model, curves: Floats, features: Floats, times: Floats) -> 
 
 def residuals_at(model: Model, observed: Observed, fit: Fit, features: Floats) -> Floats:
     """(N, J, 2): the posed points less the curve that each row of `features` gives; zero beyond the last."""
-    moved = np.exp(1j * fit.own[:, -3, None]) * as_complex(observed.points) + as_complex(fit.own[:, None, -2:])
+    moved = np.exp(1j * fit.rotations[:, None]) * as_complex(observed.points) + as_complex(fit.translations[:, None])
     fitted = curves_at(model, fit.curves, features, warped_times(model, observed, fit))
     return (as_xy(moved) - fitted) * observed.mask[..., None]
 
@@ -118,7 +118,7 @@ def residuals_at(model: Model, observed: Observed, fit: Fit, features: Floats) -
 def match_poses(model: Model, observed: Observed, fit: Fit, features: Floats) -> Fit:
     """The paper's Procrustes step: match each outline to the curve that its `features` give."""
     targets = curves_at(model, fit.curves, features, warped_times(model, observed, fit))
-    return replace(fit, own=np.hstack([fit.own[:, :-3], procrustes(observed.points, targets, observed.mask)]))
+    return fit.moved(procrustes(observed.points, targets, observed.mask))
 
 
 def fit_from_search(model: Model, observed: Observed, fit: Fit, typical: Floats) -> Fit:
@@ -135,7 +135,7 @@ def fit_from_search(model: Model, observed: Observed, fit: Fit, typical: Floats)
         starts.append(_best_of(model, observed, matched))
     # A stiff prior first, so that the scores and the pose settle before the warp bends to cover their errors.
     for warp_sd, steps, tolerance in (0.003, 4, 0.1), (0.03, 4, 0.1), (model.warp_sd, 100, 1e-5):
-        stiffer = replace(model, warp_sd=warp_sd)
+        stiffer = model.with_priors(warp_sd=warp_sd)
         starts = [levenberg_marquardt(stiffer, observed, start, steps, tolerance) for start in starts]
     return starts[0] if latent.linear else _best_of(model, observed, starts)
 
@@ -145,19 +145,37 @@ def _best_of(model: Model, observed: Observed, fits: list[Fit]) -> Fit:
     return replace(fits[0], own=np.array([fits[k].own[n] for n, k in enumerate(best)]))
 
 
+def for_prediction(model: Model, fit: Fit) -> tuple[Model, Fit]:
+    """With the misfit of `Priors.predicted_misfit`, and a broad prior in place of the paper's flat one on warps."""
+    fit = replace(fit, noise=fit.noise.shortened(model.priors.predicted_misfit))
+    return model.with_priors(warp_sd=min(model.warp_sd, UNPENALISED_WARP_SD), longest_misfit=np.inf), fit
+
+
 def integrated_likelihood(model: Model, observed: Observed, fit: Fit) -> Floats:
     """Each outline's log-density with its scores integrated out exactly, and its warp and pose by Laplace.
 
-    `fit.own` must be near the mode; the quadratic covers what is left. The rotation is uniform, and the
-    translation has unit density. The paper's flat prior on warps cannot be integrated, so a broad one stands in.
+    `fit.own` must be fitted. The rotation is uniform, and a flat prior on the translation has unit density.
     """
-    model = replace(model, warp_sd=min(model.warp_sd, UNPENALISED_WARP_SD))
+    model, fit = for_prediction(model, predictive_mode(model, observed, fit))
+    return laplace(model, observed, fit)
+
+
+def predictive_mode(model: Model, observed: Observed, fit: Fit) -> Fit:
+    """From fitted warps and poses, those under `for_prediction`."""
+    cut = (noise.values(fit.noise, model.priors.longest_misfit) < fit.noise).any()
+    model, shortened = for_prediction(model, fit)
+    return replace(fit, own=levenberg_marquardt(model, observed, shortened, 10, 0.1).own) if cut else fit
+
+
+def laplace(model: Model, observed: Observed, fit: Fit) -> Floats:
+    """`integrated_likelihood` from near the mode, where a quadratic covers what is left."""
     now = terms(model, observed, fit)
     root = np.linalg.cholesky(_curvature(model, observed, fit, now, frozen=False))
     rest = (np.linalg.solve(root, now.d_own[..., None]) ** 2).sum(axis=(1, 2)) / 2
     proper = np.flatnonzero(model.own_precision)
     precision = (np.diag(model.own_precision) + pin_precision(model, observed))[:, proper[:, None], proper]
-    constant = (np.linalg.slogdet(precision)[1] + np.log(2 * np.pi)) / 2
+    flat = model.free.sum() - len(proper)
+    constant = (np.linalg.slogdet(precision)[1] + (flat - 2) * np.log(2 * np.pi)) / 2
     return now.value + rest + constant - np.log(np.einsum("nii->ni", root)).sum(axis=1)
 
 

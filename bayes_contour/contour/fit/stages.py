@@ -1,17 +1,20 @@
 """What PCM's and NPCM's fits share: their data, their options, the linear model and its optimiser."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from bayes_contour.arrays import Floats
-from bayes_contour.contour.fit import ecm, newton
+from bayes_contour.contour.fit import ecm, evidence, newton
 from bayes_contour.contour.model import bases
 from bayes_contour.contour.model.density import Fit, Model, Observed
 from bayes_contour.contour.model.latent import Latent
+from bayes_contour.contour.model.priors import Priors
 
+PRIORS = Priors()
 FEWEST_BASIS, MOST_BASIS = 24, 96
-WARP_SD, WARP_SD_PER_BLUR = 0.05, 15  # the noisier the outlines, the further the search is from the truth
+WARP_SD_PER_BLUR = 15  # the noisier the outlines, the further the search is from the truth
 CURVE_SD = 2.0  # in sizes: broad, so that it only fills in where no point falls
 
 type Learnt = tuple[Model, Fit, list[float], bool]  # with the objective's trace, and whether it converged
@@ -49,12 +52,14 @@ def linear_model(study: Study, options: Options, dimensions: int, size: int | st
     warp_table = bases.table(options.basis, options.n_warp_basis, closed) if options.warp else np.empty((4, 0))
     if not published:
         curve_table, warp_table = bases.whitened(curve_table), bases.whitened(warp_table)
-    warp_sd = np.inf if published else float(np.hypot(WARP_SD, WARP_SD_PER_BLUR * study.blur))
+    priors = replace(PRIORS, warp_sd=float(np.hypot(PRIORS.warp_sd, WARP_SD_PER_BLUR * study.blur)))
+    priors = replace(PRIORS, warp_sd=np.inf, translation_sd=np.inf) if published else priors
     curve_sd = np.full(1 + dimensions, np.inf if published else CURVE_SD)
-    return Model(closed, curve_table, warp_table, Latent(dimensions), published, warp_sd, curve_sd)
+    return Model(closed, curve_table, warp_table, Latent(dimensions), published, priors, curve_sd)
 
 
 def optimise(model: Model, observed: Observed, fit: Fit, options: Options) -> Learnt:
     if model.published:
         return model, *ecm.run(model, observed, fit, options.max_iter)
+    fit = evidence.alternate(model, observed, fit, options.max_iter, options.n_jobs)
     return model, *newton.run(model, observed, fit, options.max_iter, options.n_jobs)

@@ -10,7 +10,7 @@ from bayes_contour.contour.curves import as_complex, as_xy, even
 from bayes_contour.contour.fit.outline_fit import procrustes, residuals_at
 from bayes_contour.contour.model import bases
 from bayes_contour.contour.model.density import POSE, Fit, Model, Observed, batches
-from bayes_contour.contour.model.kernels import LAG
+from bayes_contour.contour.model.noise import Chain, Smooth
 from bayes_contour.errors import InputError
 
 
@@ -69,24 +69,21 @@ def principal_components(curves: Floats, count: int, chosen: Flags) -> tuple[Flo
 
 def initial_fit(model: Model, observed: Observed, curves: Floats, poses: Floats, features: Floats) -> Fit:
     """The given curves and poses with identity warps, and the noise that they leave."""
-    fit = Fit(curves, np.hstack([np.zeros((len(poses), model.n_warp + POSE - 3)), poses]), 1.0, 0.0)
+    fit = Fit(curves, np.zeros((len(poses), model.n_warp + POSE)), Chain(1.0)).moved(poses)
     return with_noise(model, observed, fit, features)
 
 
 def with_noise(model: Model, observed: Observed, fit: Fit, features: Floats) -> Fit:
-    """The fit with the noise that its residuals show at the given `features`."""
-    squares = products = 0.0
+    """The fit with a first guess at the noise, from its residuals at the given `features`."""
+    squares = bends = 0.0
     for part in batches(len(features)):
         residuals = residuals_at(model, observed.take(part), fit.take(part), features[part])
         residuals /= observed.looseness[part, None, None]
         squares += (residuals**2).sum()
-        products += (residuals[:, 1:] * residuals[:, :-1]).sum()
-    correlation = np.clip(products / squares, 0.01, 1) ** (LAG * observed.counts.mean())
-    return replace(
-        fit,
-        noise_sd=max(np.sqrt(squares / (2 * observed.counts.sum())), 1e-4),
-        correlation=0.0 if model.published else float(np.clip(correlation, 0.02, 0.9)),
-    )
+        bends += (np.diff(residuals, 2, axis=1)[observed.take(part).mask[:, 2:]] ** 2).sum()
+    sd = max(np.sqrt(squares / (2 * observed.counts.sum())), 1e-4)
+    share = np.clip(bends / (6 * squares + 1e-300), 1e-4, 0.9)  # second differences of white noise have variance 6
+    return replace(fit, noise=Chain(sd) if model.published else Smooth(sd, share, model.priors.misfit_length.median))
 
 
 def linear_fit(model: Model, observed: Observed, curves: Floats, poses: Floats) -> Fit:

@@ -9,10 +9,9 @@ from scipy import ndimage
 
 from bayes_contour.arrays import Floats
 from bayes_contour.contour.curves import even
-from bayes_contour.contour.model.kernels import design
+from bayes_contour.contour.model.splines import design
 
 FINE_SPLINE = 1024
-SMOOTH_SCALE = 1 / (4 * np.pi)  # the curve prior falls as frequency to the fourth power above two cycles
 
 
 def _von_mises(t: Floats, size: int, closed: bool) -> Floats:
@@ -58,11 +57,11 @@ def whitened(basis: Floats) -> Floats:
     return np.ascontiguousarray(np.linalg.qr(basis)[0] * np.sqrt(basis.shape[0] / basis.shape[1]))
 
 
-def roughness(basis: Floats, closed: bool) -> Floats:
-    """P such that c'Pc approximates the integral of f² + SMOOTH_SCALE⁴ f''². Banded for B-splines."""
+def roughness(basis: Floats, closed: bool, smooth_scale: float) -> Floats:
+    """P such that c'Pc approximates the integral of f² + smooth_scale⁴ f''². Banded for B-splines."""
     size = len(basis)
     bends = np.diff(np.vstack([basis, basis[:2]]) if closed else basis, 2, axis=0) * size**2
-    return (basis.T @ basis + SMOOTH_SCALE**4 * bends.T @ bends) / size
+    return (basis.T @ basis + smooth_scale**4 * bends.T @ bends) / size
 
 
 def evaluate(basis: Floats, times: Floats, closed: bool) -> Floats:

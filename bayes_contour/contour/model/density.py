@@ -2,22 +2,20 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from bayes_contour.arrays import Flags, Floats, Indices
 from bayes_contour.contour.curves import even
-from bayes_contour.contour.model import bases, kernels
+from bayes_contour.contour.model import bases, kernels, noise, spectrum, splines
 from bayes_contour.contour.model.latent import Latent
+from bayes_contour.contour.model.noise import Noise
 from bayes_contour.contour.model.observed import Observed
+from bayes_contour.contour.model.priors import Priors
 
 BATCH = 32  # outlines in a task; fixed, so that sums do not depend on the number of workers
 DRAWN_POINTS = 200
-MOST_CORRELATION = 0.97
-NOISE_SCALE = 0.005
-SHIFT_SCALE = 0.1  # the shift's prior sd over the warp's: about as far as a warp moves a point
-PIN_SD = 0.002  # of a landmark's warped time: under half the step between the drawn points
 POSE = 4  # shift, rotation, x, y
 
 
@@ -30,18 +28,31 @@ class Model:
     warp_table: Floats  # (·, Q); Q is zero if no warps are learnt
     latent: Latent
     published: bool  # the paper's independent residuals and priors, or the default's
-    warp_sd: float
+    priors: Priors
     curve_sd: Floats  # (U,): the prior scale of μ, then of each column of W
 
     @cached_property
     def penalty(self) -> Floats:
         """The prior precision of a curve's coefficients at unit scale: equation 23, or a smoothness prior."""
-        return np.eye(self.curve_table.shape[1]) if self.published else bases.roughness(self.curve_table, self.closed)
+        if self.published:
+            return np.eye(self.curve_table.shape[1])
+        return bases.roughness(self.curve_table, self.closed, self.priors.smooth_scale)
+
+    @cached_property
+    def waves(self) -> spectrum.Waves:
+        return spectrum.waves(self.curve_table, self.penalty, self.closed)
 
     @cached_property
     def drawing(self) -> Floats:
         """Ω at the evenly spaced times at which outlines are reported."""
         return bases.evaluate(self.curve_table, even(DRAWN_POINTS, self.closed), self.closed)
+
+    @property
+    def warp_sd(self) -> float:
+        return self.priors.warp_sd
+
+    def with_priors(self, **changes: Any) -> "Model":
+        return replace(self, priors=replace(self.priors, **changes))
 
     @property
     def n_warp(self) -> int:
@@ -54,16 +65,49 @@ class Model:
 
     @property
     def own_precision(self) -> Floats:
-        """Of the zero-mean Gaussian prior on an outline's own parameters. Rotation and translation have none."""
-        return np.array([1.0] * self.n_warp + [SHIFT_SCALE**-2 * self.free[-POSE], 0, 0, 0]) / self.warp_sd**2
+        """Of the zero-mean Gaussian prior on an outline's own parameters. The rotation is uniform."""
+        warps, shifts, translations = self.priors.own_sds.values()
+        return np.array([warps] * self.n_warp + [shifts, np.inf, translations, translations]) ** -2.0 * self.free
 
 
 @dataclass(frozen=True)
 class Fit:
     curves: Floats  # (K, 2, U): μ beside W
     own: Floats  # (N, Q + 4): each outline's warp coefficients α, shift c, rotation and translation
-    noise_sd: float
-    correlation: float
+    noise: Noise
+
+    @property
+    def warps(self) -> Floats:
+        return self.own[:, :-POSE]
+
+    @property
+    def poses(self) -> Floats:
+        """(N, 4): the shifts, rotations and translations together."""
+        return self.own[:, -POSE:]
+
+    @property
+    def shifts(self) -> Floats:
+        return self.own[:, -POSE]
+
+    @property
+    def rotations(self) -> Floats:
+        return self.own[:, -3]
+
+    @property
+    def translations(self) -> Floats:
+        return self.own[:, -2:]
+
+    @property
+    def noise_sd(self) -> float:
+        return self.noise.noise_sd
+
+    @property
+    def correlation(self) -> float:
+        return self.noise.noise_correlation
+
+    def moved(self, motions: Floats) -> "Fit":
+        """The fit with other rotations and translations, (N, 3)."""
+        return replace(self, own=np.column_stack([self.warps, self.shifts, motions]))
 
     def take(self, chosen: slice | Indices) -> "Fit":
         return replace(self, own=self.own[chosen])
@@ -75,7 +119,6 @@ class Terms(NamedTuple):
     value: Floats  # (N,)
     d_curves: Floats  # (K, 2, U), summed over outlines
     d_own: Floats  # (N, Q + 4)
-    d_noise: Floats  # (2,), by noise_sd and correlation, summed over outlines
     moments: Floats  # (N, U, U), E[γγ']
     grams: Floats  # (N, U, U)
 
@@ -90,12 +133,18 @@ def apply_basis(matrix: Floats, curves: Floats) -> Floats:
 
 
 def _own_arguments(model: Model, fit: Fit) -> tuple[Floats, Floats]:
-    return fit.own[:, :-POSE] @ model.warp_table.T, np.ascontiguousarray(fit.own[:, -POSE:])
+    return fit.warps @ model.warp_table.T, np.ascontiguousarray(fit.poses)
 
 
 def _arguments(model: Model, observed: Observed, fit: Fit) -> tuple:
-    curves, noise = apply_basis(model.curve_table, fit.curves), (float(fit.noise_sd), float(fit.correlation))
-    return *observed.arrays, model.closed, curves, *_own_arguments(model, fit), *noise
+    curves = apply_basis(model.curve_table, fit.curves)
+    return (
+        *observed.arrays,
+        model.closed,
+        curves,
+        *_own_arguments(model, fit),
+        noise.values(fit.noise, model.priors.longest_misfit),
+    )
 
 
 def pin_precision(model: Model, observed: Observed) -> Floats:
@@ -103,16 +152,16 @@ def pin_precision(model: Model, observed: Observed) -> Floats:
     precision = np.zeros((len(observed.counts), *2 * [model.n_warp + POSE]))
     for n in np.flatnonzero(observed.pinned.any(axis=1) & (model.n_warp > 0)):
         times = observed.times[n, : observed.counts[n]]
-        slopes = kernels.warp_jacobian(times, times, np.ones(len(times)), model.warp_table, model.closed)
+        slopes = splines.warp_jacobian(times, times, np.ones(len(times)), model.warp_table, model.closed)
         rows = np.column_stack([slopes, np.full(len(times), model.closed)])[observed.pinned[n, : len(times)]]
-        precision[n, :-3, :-3] = rows.T @ rows / PIN_SD**2
+        precision[n, :-3, :-3] = rows.T @ rows / model.priors.pin_sd**2
     return precision
 
 
 def terms(model: Model, observed: Observed, fit: Fit, frozen: Floats | None = None) -> Terms:
     """The E-step; or, with E[γγ'] `frozen`, the expected complete log-likelihood."""
     frozen = np.empty((0, 0, 0)) if frozen is None else frozen
-    value, d_curves, d_warps, d_poses, d_noise, moments, grams = kernels.likelihood(
+    value, d_curves, d_warps, d_poses, moments, grams = kernels.likelihood(
         *_arguments(model, observed, fit), model.latent.grid, frozen
     )
     pull = fit.own * model.own_precision
@@ -122,7 +171,6 @@ def terms(model: Model, observed: Observed, fit: Fit, frozen: Floats | None = No
         value - (pull * fit.own).sum(axis=1) / 2,
         apply_basis(model.curve_table.T, d_curves.sum(axis=0)),
         (np.hstack([d_warps @ model.warp_table, d_poses]) - pull) * model.free,
-        d_noise.sum(axis=0),
         moments,
         grams,
     )
@@ -139,25 +187,16 @@ def linearise(model: Model, observed: Observed, fit: Fit, moments: Floats, desig
 
 
 def warped_times(model: Model, observed: Observed, fit: Fit) -> Floats:
-    return kernels.warped_times(observed.times, observed.counts, model.closed, *_own_arguments(model, fit))
+    return splines.warped_times(observed.times, observed.counts, model.closed, *_own_arguments(model, fit))
 
 
-def shared_prior(model: Model, fit: Fit) -> tuple[float, Floats, Floats]:
-    """The log prior of the curves and the noise, but for a constant, with its gradient by each.
-
-    The default's noise_sd is InverseGamma(1, NOISE_SCALE), which only keeps it from zero, and its correlation is
-    Beta(2, 2) on (0, MOST_CORRELATION).
-    """
+def curve_prior(model: Model, fit: Fit) -> tuple[float, Floats]:
+    """The log prior of the curves, but for a constant, and its gradient."""
     d_curves = -apply_basis(model.penalty, fit.curves) / model.curve_sd**2
-    value = float((d_curves * fit.curves).sum() / 2)
-    if model.published:
-        return value, d_curves, np.zeros(2)
-    floor, room = NOISE_SCALE / fit.noise_sd, MOST_CORRELATION - fit.correlation
-    value += np.log(fit.correlation * room / fit.noise_sd**2) - floor
-    return value, d_curves, np.array([(floor - 2) / fit.noise_sd, 1 / fit.correlation - 1 / room])
+    return float((d_curves * fit.curves).sum() / 2), d_curves
 
 
 def objective(model: Model, observed: Observed, fit: Fit) -> float:
-    """What the optimisers raise: the log-likelihood plus the log prior, but for the prior's constant."""
+    """What the optimisers raise: the log-likelihood plus the log prior of all but the noise, less its constant."""
     parts = (terms(model, observed.take(part), fit.take(part)).value.sum() for part in batches(len(fit.own)))
-    return float(sum(parts) + shared_prior(model, fit)[0])
+    return float(sum(parts) + curve_prior(model, fit)[0])

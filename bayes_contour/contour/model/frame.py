@@ -19,12 +19,12 @@ def drawn(model: Model, curves: Floats) -> Floats:
 
 def in_input_orientation(fit: Fit) -> Fit:
     """Turn the model to the orientation that the outlines share, or else to that of the first."""
-    turns = np.exp(1j * fit.own[:, -3])
+    turns = np.exp(1j * fit.rotations)
     angle = -np.angle(turns.mean() if abs(turns.mean()) > AGREEMENT else turns[0])
     curves = as_xy(np.exp(1j * angle) * as_complex(fit.curves.swapaxes(1, 2))).swapaxes(1, 2)
-    moves = as_xy(np.exp(1j * angle) * as_complex(fit.own[:, -2:]))
-    own = np.column_stack([fit.own[:, :-3], np.angle(turns * np.exp(1j * angle)), moves])
-    return replace(fit, curves=np.ascontiguousarray(curves), own=own)
+    moves = as_xy(np.exp(1j * angle) * as_complex(fit.translations))
+    turned = fit.moved(np.column_stack([np.angle(turns * np.exp(1j * angle)), moves]))
+    return replace(turned, curves=np.ascontiguousarray(curves))
 
 
 def principal_axes(modes: Floats) -> Floats:

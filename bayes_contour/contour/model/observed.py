@@ -1,13 +1,13 @@
 """What the likelihood sees of N outlines."""
 
-from dataclasses import dataclass, fields, replace
-from typing import Any
+from dataclasses import dataclass, fields
 
 import numpy as np
 
 from bayes_contour.arrays import Flags, Floats, Indices
 
 MISSING = 1 / 16  # a longer gap in time is a missing part: twice what a whole outline's working points leave
+LEFT_OUT = 10  # an outline looser than this is not believed to have such residuals, and says nothing of the noise
 
 
 @dataclass(frozen=True)
@@ -33,9 +33,6 @@ class Observed:
 
     def take(self, chosen: slice | Indices | Flags) -> "Observed":
         return Observed(*(getattr(self, field.name)[chosen] for field in fields(self)))
-
-    def _replace(self, **changes: Any) -> "Observed":
-        return replace(self, **changes)
 
     @property
     def arrays(self) -> tuple[Floats, Floats, Floats, Indices, Floats]:

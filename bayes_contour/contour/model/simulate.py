@@ -4,36 +4,46 @@ import numpy as np
 
 from bayes_contour.arrays import Floats
 from bayes_contour.contour.curves import as_complex, as_xy
-from bayes_contour.contour.model import kernels
-from bayes_contour.contour.model.density import Observed
+from bayes_contour.contour.model import filters, noise, splines
+from bayes_contour.contour.model.density import Fit, Model, apply_basis, pin_precision, warped_times
+from bayes_contour.contour.model.latent import Latent
+from bayes_contour.contour.model.observed import Observed
 
 
-def noise(gaps: Floats, noise_sd: float, correlation: float, closed: bool, normals: Floats) -> Floats:
-    """Undo `kernels.whiten` on (J, ...) independent standard normals."""
-    scale, lagged, _ = kernels.whitening(gaps, float(noise_sd), float(correlation), closed)
-    residuals, previous = np.empty_like(normals), 0.0
-    for j in range(len(gaps)):
-        residuals[j] = previous = normals[j] / scale[j] + lagged[j] * previous
-    carried = lagged.cumprod()  # of the last residual, which comes before the first on a ring
-    return residuals + np.multiply.outer(carried, residuals[-1] / (1 - carried[-1]))
+def draw_features(latent: Latent, count: int, rng: np.random.Generator) -> Floats:
+    """(count, U): the features of scores drawn from their prior."""
+    return (
+        latent.features(rng.normal(size=(count, latent.dimensions)))
+        if latent.linear
+        else rng.choice(latent.grid, count)
+    )
 
 
-def draw_points(
-    observed: Observed,
-    closed: bool,
-    curves: Floats,
-    warps: Floats,
-    poses: Floats,
-    noise_parameters: tuple[float, float],
-    rng: np.random.Generator,
-) -> Floats:
-    """(N, J, 2) points at the observed times, from each outline's B-spline curve, (N, M, 2), and warp."""
-    warped = kernels.warped_times(observed.times, observed.counts, closed, warps, poses)
-    points = np.zeros(observed.points.shape)
+def draw_curves(model: Model, curve_sd: Floats, rng: np.random.Generator) -> Floats:
+    """(K, 2, U): curves drawn from their prior at the given scales."""
+    root = model.waves.coefficients / np.sqrt(model.waves.roughness)
+    return apply_basis(root, rng.normal(size=(len(root), 2, len(curve_sd))) * curve_sd)
+
+
+def draw_own(model: Model, observed: Observed, rng: np.random.Generator) -> Floats:
+    """(N, Q + 4): warps and poses drawn from their prior, which must be proper."""
+    precision = np.diag(model.own_precision + (model.own_precision == 0)) + pin_precision(model, observed)
+    own = np.linalg.solve(np.linalg.cholesky(precision).mT, rng.normal(size=(*precision.shape[:2], 1)))[..., 0]
+    own[:, -3] = rng.uniform(-np.pi, np.pi, len(own))
+    return own * model.free
+
+
+def draw_residuals(model: Model, observed: Observed, fit: Fit, rng: np.random.Generator) -> Floats:
+    """(N, J, 2), in the model's frame, and zero beyond each outline's last point."""
+    steps = filters.make_all(observed.gaps, observed.counts, observed.looseness, model.closed, noise.values(fit.noise))
+    return filters.colour(rng.normal(size=observed.points.shape), steps, observed.counts, model.closed)
+
+
+def draw_points(model: Model, observed: Observed, fit: Fit, features: Floats, rng: np.random.Generator) -> Floats:
+    """(N, J, 2) points at the observed times, from each outline's features, warp and pose, with new residuals."""
+    moved, warped = draw_residuals(model, observed, fit, rng), warped_times(model, observed, fit)
+    curves = np.ascontiguousarray(np.moveaxis(apply_basis(model.curve_table, fit.curves) @ features.T, -1, 0))
     for n, count in enumerate(observed.counts):
-        curve = kernels.design(warped[n, :count], np.ascontiguousarray(curves[n]), closed)[0]
-        moved = curve + observed.looseness[n] * noise(
-            observed.gaps[n, :count], *noise_parameters, closed, rng.normal(size=curve.shape)
-        )
-        points[n, :count] = as_xy(as_complex(moved - poses[n, 2:]) * np.exp(-1j * poses[n, 1]))
-    return points
+        moved[n, :count] += splines.design(warped[n, :count], curves[n], model.closed)[0]
+    points = as_complex(moved - fit.translations[:, None]) * np.exp(-1j * fit.rotations[:, None])
+    return as_xy(points) * observed.mask[..., None]

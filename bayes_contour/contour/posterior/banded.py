@@ -26,13 +26,13 @@ def factor(band: Floats, reach: Indices) -> float:
 
 
 @kernel
-def solve(factors: Floats, reach: Indices, values: Floats, normals: Floats) -> None:
-    """Overwrite b with A⁻¹b, plus a draw from N(0, A⁻¹) made of `normals` unless they are empty."""
+def solve(factors: Floats, reach: Indices, values: Floats) -> None:
+    """Overwrite b with A⁻¹b."""
     for i in range(len(factors)):
         row, rest, here = factors[i, 1 : reach[i]], values[i + 1 :], values[i]
         for k in range(len(row)):
             rest[k] -= row[k] * here
-        values[i] = here / factors[i, 0] + (normals[i] / np.sqrt(factors[i, 0]) if len(normals) else 0.0)
+        values[i] = here / factors[i, 0]
     for i in range(len(factors) - 1, -1, -1):
         row, rest, total = factors[i, 1 : reach[i]], values[i + 1 :], 0.0
         for k in range(len(row)):

@@ -1,4 +1,4 @@
-"""The contour likelihood given the features γ, with the curves μ and W integrated out.
+"""The contour likelihood given the features γ, with the curves μ and W integrated out exactly, for AR(1) residuals.
 
 Given features, warps and poses, the K B-spline coefficients of the U curves are linear and Gaussian. For x and y
 alike their precision is the sum over outlines of Ω'Ω ⊗ γγ' (Ω whitened), plus the prior's P ⊗ diag(λ), which is
@@ -10,17 +10,10 @@ import numpy as np
 
 from bayes_contour.arrays import Floats, Indices
 from bayes_contour.compiling import kernel
-from bayes_contour.contour.model.kernels import (
-    posed,
-    residual_pullback,
-    residual_rows,
-    spline,
-    warp,
-    warp_pullback,
-    whiten,
-    whitening,
-    whitening_pullback,
-)
+from bayes_contour.contour.model import filters
+from bayes_contour.contour.model.filters import LAG
+from bayes_contour.contour.model.kernels import posed, residual_pullback, residual_rows
+from bayes_contour.contour.model.splines import spline, warp, warp_pullback
 from bayes_contour.contour.posterior import banded
 
 
@@ -29,6 +22,20 @@ def penalty_band(penalty: Floats, closed: bool) -> Floats:
     rows = np.arange(len(penalty))[:, None]
     columns = rows + np.arange(3)
     return penalty[rows, columns % len(penalty)] * (closed | (columns < len(penalty)))
+
+
+@kernel
+def _noise_pullback(gaps: Floats, lagged: Floats, noise: Floats, closed: bool, d_rows: Floats, d_noise: Floats) -> None:
+    """Add to the gradient of the sd and the correlation, from that of log(scale) and `lagged` in `d_rows`."""
+    ring = noise[1] ** (1 / LAG) if closed else 0.0
+    d_common, d_rate = 0.0, -2 * ring / (1 - ring)
+    for j in range(len(gaps)):
+        d_scale = d_rows[j, 0] + 2
+        d_common += d_scale
+        d_rate += (d_rows[j, 1] + d_scale * lagged[j] / (1 - lagged[j] ** 2)) * lagged[j] * gaps[j]
+    d_rate += d_common * ring / (1 - ring**2)
+    d_noise[0] -= d_common / noise[0]
+    d_noise[1] += d_rate / (LAG * noise[1]) if noise[1] > 0 else 0.0
 
 
 @kernel
@@ -88,8 +95,8 @@ def _normal_equations(
     used, row = np.zeros((size, width)), np.empty(width)
     for n in range(total):
         index, value, _ = bases[n]
-        scale, lagged, _ = noises[n]
-        white = whiten(posed(points[n, : counts[n]], poses[n]), scale, lagged)
+        scale, lagged = noises[n][0][:, filters.SCALE], noises[n][0][:, 0]
+        white = filters.whiten(posed(points[n, : counts[n]], poses[n]), noises[n][0])
         for j in range(counts[n]):
             jump = _jump(index, j, size, closed)
             _white_row(value, j, jump, scale[j], lagged[j], row)
@@ -109,10 +116,10 @@ def _normal_equations(
 
 @kernel
 def _spread_pullback(
-    covariance: Floats, basis: tuple, noise: tuple, closed: bool, d_warped: Floats, d_rows: Floats
+    covariance: Floats, basis: tuple, steps: Floats, closed: bool, d_warped: Floats, d_rows: Floats
 ) -> None:
     """Add the gradient of -trace(covariance Ω'Ω): what the uncertainty of an outline's curve costs."""
-    (index, value, slope), (scale, lagged, _), size = basis, noise, len(covariance)
+    (index, value, slope), scale, lagged, size = basis, steps[:, filters.SCALE], steps[:, 0], len(covariance)
     row, pull = np.empty(covariance.shape[1]), np.empty(covariance.shape[1])
     for j in range(len(index)):
         jump = _jump(index, j, size, closed)
@@ -141,9 +148,8 @@ def _conditional(
     closed: bool,
     features: Floats,
     products: Floats,
-    normals: Floats,
 ) -> tuple:
-    """The curves' mean (or a draw), (K, 2, U); the log determinant of their precision; and its factors."""
+    """The curves' mean, (K, 2, U); the log determinant of their precision; and its factors."""
     (size, width), count = used.shape, features.shape[1]
     places, last = _places(size, closed), np.arange(size)
     for k in range(size):
@@ -164,7 +170,7 @@ def _conditional(
     for axis in range(2):
         for i in range(size * count):
             vector[places[i // count] * count + i % count] = targets[axis * size + i // count, i % count]
-        banded.solve(band, reach, vector, normals[axis])
+        banded.solve(band, reach, vector)
         for i in range(size * count):
             curves[i // count, axis, i % count] = vector[places[i // count] * count + i % count]
     return curves, log_det, band, reach
@@ -172,20 +178,18 @@ def _conditional(
 
 @kernel
 def likelihood(
-    points: Floats, times: Floats, gaps: Floats, counts: Indices, closed: bool, penalty: Floats, features: Floats,
-    precisions: Floats, warps: Floats, poses: Floats, noise_sd: float, correlation: float, normals: Floats,
+    points: Floats, times: Floats, gaps: Floats, counts: Indices, looseness: Floats, closed: bool, penalty: Floats,
+    features: Floats, precisions: Floats, warps: Floats, poses: Floats, noise: Floats,
 ) -> tuple:  # fmt: skip
     """The log-density of all the outlines, less U log det P, when curve u has prior precision `precisions[u]` P.
 
     Returns it; its gradients by `features`, `precisions`, `warps`, `poses` and (noise_sd, correlation); and the
     curves' conditional mean. The gradient is the complete-data gradient averaged over the curves.
-
-    `normals` is (2, 0). If it is (2, K U) instead, the only result is the last: an exact draw of the curves.
     """
     (total, count), size = features.shape, len(penalty)
     warped = [warp(times[n, : counts[n]], warps[n], poses[n, 0], closed) for n in range(total)]
     bases = [spline(pair[0], size, closed) for pair in warped]
-    noises = [whitening(gaps[n, : counts[n]], noise_sd, correlation, closed) for n in range(total)]
+    noises = [filters.make(gaps[n, : counts[n]], noise, looseness[n], closed) for n in range(total)]
     grams, sums, used = _normal_equations(points, counts, closed, bases, poses, noises, penalty)
     products = np.zeros((total + 1, count * count))
     for u in range(count):
@@ -193,12 +197,10 @@ def likelihood(
         for v in range(count):
             for n in range(total):
                 products[n, u * count + v] = features[n, u] * features[n, v]
-    curves, log_det, band, reach = _conditional(grams, sums, used, closed, features, products, normals)
+    curves, log_det, band, reach = _conditional(grams, sums, used, closed, features, products)
 
     d_features, d_precisions, d_noise = np.zeros(features.shape), np.zeros(count), np.zeros(2)
     d_warps, d_poses, value = np.zeros(warps.shape), np.zeros(poses.shape), -log_det
-    if normals.shape[1]:
-        return np.nan, d_features, d_precisions, d_warps, d_poses, d_noise, curves
 
     banded.invert(band, reach)
     blocks = np.zeros((size, used.shape[1], count, count))
@@ -219,23 +221,22 @@ def likelihood(
         d_precisions[u] = size / precisions[u] - energy - 2 * d_products[total, u, u]
 
     own_curves = np.dot(features, table.T).reshape(total, size, 2, 1)
-    d_curves, one = np.zeros(own_curves.shape), np.ones((1, 1))
+    d_curves = np.zeros(own_curves.shape)
     for n in range(total):
-        (scale, lagged, constant), moved = noises[n], posed(points[n, : counts[n]], poses[n])
+        (steps, constant), moved = noises[n], posed(points[n, : counts[n]], poses[n])
         rows = residual_rows(moved, bases[n][0], bases[n][1], own_curves[n])
-        white = whiten(rows, scale, lagged)
+        white, d_rows = filters.whiten(rows, steps), np.empty(rows.shape)
         value += constant
         for j in range(counts[n]):
-            value -= (white[j, 0] ** 2 + white[j, 1] ** 2) / 2
-        d_warped, d_rows = residual_pullback(
-            moved, poses[n], bases[n], own_curves[n], rows, white, one, scale, lagged, d_curves[n], d_poses[n]
-        )
-        _spread_pullback(covariances[n], bases[n], noises[n], closed, d_warped, d_rows)
+            d_rows[j, 0] = -(white[j, 0] ** 2) - white[j, 1] ** 2
+            d_rows[j, 1] = steps[j, filters.SCALE] * (white[j, 0] * rows[j - 1, 0] + white[j, 1] * rows[j - 1, 1])
+            value += d_rows[j, 0] / 2
+        pull = filters.whiten_transposed(white, steps)
+        d_warped = residual_pullback(moved, poses[n], bases[n], own_curves[n], pull, d_curves[n], d_poses[n])
+        _spread_pullback(covariances[n], bases[n], steps, closed, d_warped, d_rows)
         own, speed = warped[n]
         d_poses[n, 0] = warp_pullback(times[n, : counts[n]], own, speed, d_warped, closed, d_warps[n])
-        by_noise = whitening_pullback(gaps[n, : counts[n]], lagged, noise_sd, correlation, closed, d_rows)
-        d_noise[0] += by_noise[0]
-        d_noise[1] += by_noise[1]
+        _noise_pullback(gaps[n, : counts[n]], steps[:, 0], noise, closed, d_rows, d_noise)
     d_features = np.dot(d_curves.reshape(total, 2 * size), table)
     for n in range(total):
         for u in range(count):

@@ -11,6 +11,7 @@ from scipy import stats
 import bayes_contour as bc
 from bayes_contour.contour.fit import newton
 from bayes_contour.contour.model.density import objective
+from bayes_contour.contour.model.noise import Chain
 from tests.contour import twin
 
 QUICK = {"mode": "FAST_COMPILE"}  # the same kernels, without compiling a graph round them
@@ -32,9 +33,7 @@ def point(model, fit):
         "shifts": fit.own[:, -4],
         "rotations": fit.own[:, -3],
         "translations": fit.own[:, -2:],
-        "noise_sd": fit.noise_sd,
-        "noise_correlation": fit.correlation,
-    }
+    } | fit.noise._asdict()
     found = {}
     for rv in model.free_RVs:
         value, transform = np.array(values[rv.name]), model.rvs_to_transforms[rv]
@@ -51,8 +50,11 @@ def prior_constant(model, fit):
         total += 2 * stats.multivariate_normal(cov=sd**2 * np.linalg.inv(model.penalty)).logpdf(0)
     if model.published:
         return total
+    sd, share, length = fit.noise
+    noise = stats.lognorm.logpdf([sd, length], [1.5, 0.7], scale=[0.02, 0.04]).sum()
+    noise += stats.norm.logpdf(np.log(share / (1 - share)), 0, 4) - np.log(share * (1 - share))
     precision = model.own_precision[model.own_precision > 0]
-    return total + len(fit.own) * stats.norm.logpdf(0, 0, precision**-0.5).sum() + np.log(0.005 * 6 / 0.97**3)
+    return total + len(fit.own) * stats.norm.logpdf(0, 0, precision**-0.5).sum() + noise
 
 
 @pytest.mark.parametrize(
@@ -72,7 +74,7 @@ def test_pymc_has_the_optimisers_log_density(estimator, outlines):
     own = fit.own + rng.normal(0, 0.02, fit.own.shape) * estimator.record_.model.free
     for at in (
         fit,
-        replace(fit, curves=1.1 * fit.curves, own=own, noise_sd=0.1, correlation=0.9 * fit.correlation),
+        replace(fit, curves=1.1 * fit.curves, own=own, noise=fit.noise._replace(noise_sd=0.1)),
     ):
         expected = objective(estimator.record_.model, estimator.record_.observed, at) + prior_constant(
             estimator.record_.model, at
@@ -84,7 +86,7 @@ def test_pymc_has_the_optimisers_log_density(estimator, outlines):
 def test_pymcs_gradient_vanishes_at_the_point_fit(kind):
     estimator = kind(1, n_basis=12).fit(BOXES)
     model, fit = estimator.to_pymc(), estimator.record_.fit
-    gradient = model.compile_dlogp(jacobian=False, **QUICK)
+    gradient = model.compile_dlogp([rv for rv in model.free_RVs if rv.ndim], jacobian=False, **QUICK)
     polished = newton.run(estimator.record_.model, estimator.record_.observed, fit, 1000, 1, tolerance=1e-11)[0]
     away = abs(gradient(point(model, replace(fit, curves=1.02 * fit.curves)))).max()
     assert abs(gradient(point(model, fit))).max() < 0.02 * away
@@ -99,7 +101,7 @@ def test_the_initial_point_is_the_fit_and_the_prior_can_be_drawn(pcm):
         prior = pm.sample_prior_predictive(200, random_seed=0, compile_kwargs=QUICK)
     assert prior["prior_predictive"]["outlines"].dims == ("chain", "draw", "specimen", "working_point", "xy")
     assert np.isfinite(prior["prior_predictive"]["outlines"]).all()
-    assert float(prior["prior"]["noise_correlation"].mean()) == pytest.approx(0.485, abs=0.05)
+    assert float(prior["prior"]["misfit_length"].median()) == pytest.approx(0.04, rel=0.2)
     drawn = xr.DataTree.from_dict({"posterior": prior["prior"].to_dataset().isel(draw=[0])})
     pointwise = pm.compute_log_likelihood(drawn, model=model, compile_kwargs=QUICK, progressbar=False)
     assert pointwise["log_likelihood"]["outlines"].dims == ("chain", "draw", "specimen")
@@ -111,7 +113,7 @@ def add(distribution, data, *curves):
 
 
 def dense_parts(estimator):
-    fit = replace(estimator.record_.fit, noise_sd=0.05, correlation=0.6)
+    fit = replace(estimator.record_.fit, noise=Chain(0.05, 0.6))
     bases = twin.bspline(len(fit.curves), True), twin.bspline(estimator.record_.model.n_warp, True)
     return list(twin.outline_parts(estimator.record_.model, estimator.record_.observed, fit, *bases))
 
@@ -164,6 +166,19 @@ def test_contour_regression_is_a_dense_gaussian(pcm):
     expected = stats.multivariate_normal.logpdf(np.concatenate(x), cov=covariance)
     assert pm.logp(variable, data.points).eval(**QUICK) == pytest.approx(expected)
     assert_gaussian(posed_draws(variable, data, len(x[0]) // 2), 0, covariance[: len(x[0]), : len(x[0])])
+
+
+def test_contour_regression_predicts_from_the_posterior_of_its_curves(pcm):
+    data = bc.distributions.ContourData(pcm)
+    with pm.Model():
+        sd = pm.HalfNormal("sd", 1)
+        features = np.column_stack([np.ones(6), pcm.scores_])
+        bc.distributions.ContourRegression(
+            "outlines", data, features, 1.0, data.warps, data.poses, sd, 0.0, observed=data.points
+        )
+        posterior = xr.DataTree.from_dict({"posterior": xr.Dataset({"sd": (("chain", "draw"), np.full((1, 5), 0.01))})})
+        drawn = pm.sample_posterior_predictive(posterior, compile_kwargs=QUICK, progressbar=False, random_seed=0)
+    assert (drawn["posterior_predictive"]["outlines"].to_numpy() - data.points).std() < 0.08  # the prior's is 3
 
 
 def test_design_and_outline_are_the_fits(pcm):

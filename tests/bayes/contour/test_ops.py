@@ -1,6 +1,4 @@
-"""The contour ops, in the numba backend. Warnings are errors, so a fall back to object mode would fail."""
-
-from dataclasses import replace
+"""The contour ops, in plain Python and in the numba backend."""
 
 import numpy as np
 import pytensor
@@ -13,7 +11,7 @@ from bayes_contour.contour.model import bases
 from bayes_contour.contour.model.density import terms
 from bayes_contour.contour.posterior import collapsed
 from tests.contour import twin
-from tests.contour.problems import GRID, LINEAR, problem
+from tests.contour.problems import CHAIN, GRID, LINEAR, SMOOTH, problem
 
 closedness = pytest.mark.parametrize("closed", [True, False])
 
@@ -23,7 +21,7 @@ def check(function, values):
 
 
 def own_and_noise(fit):
-    return [fit.own[:, :-4].copy(), fit.own[:, -4:].copy(), np.array([fit.noise_sd, fit.correlation])]
+    return [fit.own[:, :-4].copy(), fit.own[:, -4:].copy(), np.array(fit.noise)]
 
 
 @closedness
@@ -42,17 +40,17 @@ def test_design_compiles_to_equation_5():
 
 
 @closedness
-@pytest.mark.parametrize("latent", [LINEAR, GRID], ids=["pcm", "npcm"])
-def test_likelihood_gradient(closed, latent):
-    _, observed, fit = problem(closed, latent, size=6)
-    fixed = *observed, np.int64(closed), latent.grid
+@pytest.mark.parametrize(("latent", "noise"), [(LINEAR, SMOOTH), (GRID, CHAIN)], ids=["pcm", "npcm"])
+def test_likelihood_gradient(closed, latent, noise):
+    _, observed, fit = problem(closed, latent, noise, size=6)
+    fixed = *observed.arrays, np.int64(closed), latent.grid
     check(lambda *values: Likelihood()(*fixed, *values)[0], [fit.curves, *own_and_noise(fit)])
 
 
 @closedness
 def test_collapsed_gradient(closed):
-    model, observed, fit = problem(closed)
-    fixed = *observed, np.int64(closed), collapsed.penalty_band(model.penalty, closed)
+    model, observed, fit = problem(closed, noise=CHAIN)
+    fixed = *observed.arrays, np.int64(closed), collapsed.penalty_band(model.penalty, closed)
     values = [np.random.default_rng(0).normal(size=(4, 3)), model.curve_sd, *own_and_noise(fit)]
     check(lambda *values: CollapsedLikelihood()(*fixed, *values)[0], values)
 
@@ -60,8 +58,8 @@ def test_collapsed_gradient(closed):
 def test_likelihood_compiles_to_the_optimisers():
     model, observed, fit = problem(True)
     curves = pt.dtensor3()
-    value = Likelihood()(*observed, np.int64(1), model.latent.grid, curves, *own_and_noise(fit))[0]
-    expected = terms(replace(model, warp_sd=np.inf), observed, fit).value
+    value = Likelihood()(*observed.arrays, np.int64(1), model.latent.grid, curves, *own_and_noise(fit))[0]
+    expected = terms(model.with_priors(warp_sd=np.inf, translation_sd=np.inf), observed, fit).value
     np.testing.assert_allclose(pytensor.function([curves], value, mode="NUMBA")(fit.curves), expected)
 
 

@@ -5,25 +5,26 @@ import warnings
 import arviz as az
 import numpy as np
 import pymc as pm
-import pytensor
-import pytensor.tensor as pt
 import pytest
 import xarray as xr
 from scipy import stats
 
 import bayes_contour as bc
-from bayes_contour.bayes import nuts
-from bayes_contour.bayes.contour.latents import latents, prepare
-from bayes_contour.contour.curves import along, as_complex, even
-from bayes_contour.contour.posterior import population
+from bayes_contour.bayes import nuts, priors
+from bayes_contour.bayes.contour import sampled
+from bayes_contour.contour.curves import along, as_complex, as_xy, even
+from bayes_contour.contour.fit import outline_fit, stages
+from bayes_contour.contour.model.noise import Smooth
+from bayes_contour.contour.model.priors import Priors
+from bayes_contour.contour.posterior import chart, population, reporting
 
 BOXES = bc.datasets.box_bumps(noise=0.3)
 
 
-def sample(model, draws, chains=2):
+def sample(model, draws, chains=2, **options):
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", bc.ResultWarning)  # they are kept in attrs too
-        return model.sample_posterior(draws, chains=chains, tune=100)
+        return model.sample_posterior(draws, chains=chains, tune=100, **options)
 
 
 @pytest.fixture(scope="module")
@@ -41,7 +42,7 @@ def test_it_mixes_and_holds_the_true_noise(pcm, posterior):
         r_hat, effective = nuts.worst_diagnostics(posterior, name)
         assert r_hat < 1.05 and effective > 100
     assert not posterior["sample_stats"]["diverging"].any()
-    noise = posterior["posterior"]["noise_sd"] * pcm.alignment_.centroid_size.mean()
+    noise = posterior["posterior"]["tracing_sd"] * pcm.alignment_.centroid_size.mean()
     assert noise.quantile(0.001) < 0.3 < noise.quantile(0.999)
     assert list(posterior["posterior"]["specimen"]) == BOXES.names
 
@@ -62,22 +63,115 @@ def test_the_point_fit_lies_within_it(pcm, posterior):
         assert abs((at - stations["station"].to_numpy() / 200 + 0.5) % 1 - 0.5).max() < 0.03
 
 
-def test_loo_predictive_draws_and_netcdf(pcm, posterior, tmp_path):
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", UserWarning)  # one outline in ten is influential
-        loo = az.loo(posterior, pointwise=True)
-    assert loo.elpd_i.shape == (10,)
-    assert pcm.score_samples(BOXES).sum() - 400 < loo.elpd < pcm.score_samples(BOXES).sum()
-    drawn = pm.sample_posterior_predictive(
+def test_the_pointwise_likelihood_is_each_draws_predictive_density(pcm, posterior):
+    record, draws = pcm.record_, posterior["posterior"].isel(chain=0)
+    for k in 0, 100, 200:
+        fit = reporting.from_parameters({name: v.to_numpy()[k] for name, v in draws.data_vars.items()}, Smooth)
+        afresh = outline_fit.fit_from_search(record.model, record.observed, fit, record.typical)
+        expected = outline_fit.integrated_likelihood(record.model, record.observed, afresh)
+        np.testing.assert_allclose(posterior["log_likelihood"]["outlines"][0, k], expected, atol=0.7)
+    with warnings.catch_warnings(action="ignore", category=UserWarning):  # one outline in ten is influential
+        assert az.loo(posterior, pointwise=True).elpd_i.shape == (10,)
+
+
+def test_the_log_prior_is_pymcs_and_arviz_reads_it(pcm, posterior, tmp_path):
+    assert set(pcm.priors_) == set(posterior["log_prior"].data_vars)
+    for name, prior in pcm.priors_.items():
+        expected = priors.log_density(prior, posterior["posterior"][name].to_numpy()[0, 0]).sum()
+        assert float(posterior["log_prior"][name][0, 0]) == pytest.approx(expected, rel=1e-5)
+    assert az.psense(posterior, var_names=["tracing_sd"], group="prior")["tracing_sd"] < 0.1
+    posterior.to_netcdf(tmp_path / "posterior.nc")
+    assert xr.load_datatree(tmp_path / "posterior.nc").attrs["times"] == posterior.attrs["times"]
+
+
+def test_replicas_vary_as_the_real_outlines_do(pcm, posterior):
+    """A replica has new scores and noise, so it is as far from its specimen as two specimens are from each other."""
+    points = pcm.alignment_.points
+    expected = np.sqrt(2 * points.var(axis=0, ddof=1).mean())
+    ours = pcm.sample_posterior_predictive(posterior, draws=20)
+    theirs = pm.sample_posterior_predictive(
         posterior.isel(draw=slice(20), missing_dims="ignore"),
         model=pcm.to_pymc(),
         compile_kwargs={"mode": "FAST_COMPILE"},
         random_seed=0,
         progressbar=False,
-    )["posterior_predictive"]["outlines"]
-    assert 0.04 < float((drawn - posterior["observed_data"]["outlines"]).std()) < 0.25
-    posterior.to_netcdf(tmp_path / "posterior.nc")
-    assert xr.load_datatree(tmp_path / "posterior.nc").attrs["times"] == posterior.attrs["times"]
+    )
+    for drawn in ours, theirs:
+        gaps = drawn["posterior_predictive"]["outlines"] - posterior["observed_data"]["outlines"]
+        assert float(gaps.std()) == pytest.approx(expected, rel=0.2)
+    replicated, real = (float(ours[group]["residuals"].std()) for group in ("posterior_predictive", "observed_data"))
+    assert replicated == pytest.approx(real, rel=0.05)
+    az.plot_ppc_dist(ours, var_names=["residuals"], backend="none", num_samples=5)
+    with pytest.raises(bc.InputError, match="not this model's"):
+        bc.PCM(2).fit(BOXES).sample_posterior_predictive(posterior)
+
+
+def test_the_users_priors_move_the_posterior(pcm):
+    given = {"noise_sd": pm.LogNormal.dist(np.log(0.05), 0.001), "misfit_length": pm.Uniform.dist(0.1, 0.12)}
+    drawn = sample(pcm, 100, priors=given)["posterior"]
+    assert float(drawn["noise_sd"].mean()) == pytest.approx(0.05, rel=0.01)
+    assert float(np.log(drawn["noise_sd"]).std()) == pytest.approx(0.001, rel=0.25)
+    assert 0.1 < drawn["misfit_length"].min() < drawn["misfit_length"].max() < 0.12
+    prior = pcm.sample_prior_predictive(50, priors=given)
+    assert float(prior["prior"]["noise_sd"].mean()) == pytest.approx(0.05, rel=0.01)
+    assert prior["prior_predictive"]["outlines"].dims == ("chain", "draw", "specimen", "working_point", "xy")
+    with pytest.raises(bc.InputError, match="no prior named 'sigma'"):
+        pcm.sample_posterior(priors={"sigma": pm.HalfNormal.dist()})
+    with pytest.raises(bc.InputError, match="every real number"):
+        pcm.sample_posterior(priors={"warps": pm.HalfNormal.dist()})
+
+
+def test_one_scale_changes_the_optimiser_pymc_the_sampler_and_the_simulator(pcm, posterior, monkeypatch):
+    monkeypatch.setattr(stages, "PRIORS", Priors(shift_scale=1e-3))
+    tight = bc.PCM(1).fit(BOXES)
+    sd = 1e-3 * tight.record_.model.warp_sd
+    assert tight.record_.fit.shifts.std() < sd < pcm.record_.fit.shifts.std() / 10
+    for shifts in (
+        pm.draw(tight.to_pymc()["shifts"], 50, random_seed=0, mode="FAST_COMPILE"),
+        sample(tight, 50)["posterior"]["shifts"],
+        tight.sample_prior_predictive(50)["prior"]["shifts"],
+    ):
+        assert float(shifts.std()) == pytest.approx(sd, rel=0.15)
+    assert posterior["posterior"]["shifts"].std() > 10 * sd
+
+
+def test_plain_pymc_samples_the_same_posterior(pcm, posterior):
+    with pcm.to_pymc(sampling=True, priors={"warps": pm.StudentT.dist(30, sigma=pcm.record_.model.warp_sd)}):
+        trace = pm.sample(200, tune=150, chains=2, random_seed=0, progressbar=False, compute_convergence_checks=False)
+        few = trace.isel(draw=slice(3), missing_dims="ignore")
+        drawn = pm.sample_posterior_predictive(few, compile_kwargs={"mode": "FAST_COMPILE"}, progressbar=False)
+    for name in "mean_outline", "scores", "noise_sd", "warps":
+        ours, theirs = posterior["posterior"][name], trace["posterior"][name]
+        spread = ours.std(("chain", "draw"))
+        assert (abs(ours.mean(("chain", "draw")) - theirs.mean(("chain", "draw"))) / spread).max() < 0.6
+        assert float((theirs.std(("chain", "draw")) / spread).mean()) == pytest.approx(1, abs=0.2)
+    assert (drawn["posterior_predictive"]["outlines"] - posterior["observed_data"]["outlines"]).std() < 0.2
+
+
+def test_the_searchs_error_widens_the_draws_and_hides_no_stuck_chain():
+    rng = np.random.default_rng(0)
+    stuck = rng.normal(0, 0.01, (2, 100, 3)) + np.array([0.1, -0.1])[:, None, None]
+    wide = reporting.widened(stuck, np.ones((4, 3)))
+    np.testing.assert_allclose(wide.var(axis=(0, 1)), stuck.var(axis=(0, 1)) + 4)
+    np.testing.assert_allclose(az.rhat(wide[..., 0]), az.rhat(stuck[..., 0]))
+
+
+def test_outliers_and_fragments_count_for_what_they_hold(pcm, posterior):
+    angle = even(128, True) * 2 * np.pi
+    star = as_xy(np.exp(1j * angle) * (1 + 0.6 * np.cos(7 * angle)))
+    outlines = bc.Outlines([*BOXES, star, BOXES[4][30:115]], partial=[False] * 11 + [True], closed=True)
+    model = bc.PCM(1).fit(outlines)
+    other = sample(model, 100)
+    assert model.alignment_.outlier[10] and "as outliers" in other.attrs["warnings"]
+    lost = other["posterior"]["correspondence"].isnull().mean(("chain", "draw", "station"))
+    assert not lost[:11].any() and 0.2 < lost[11] < 0.5
+    for name in "tracing_sd", "mean_outline":
+        ratio = (
+            other["posterior"][name].std(("chain", "draw")).mean()
+            / posterior["posterior"][name].std(("chain", "draw")).mean()
+        )
+        assert 0.7 < ratio < 1.3
+    assert float(other["posterior"]["tracing_sd"].mean()) == pytest.approx(pcm.tracing_sd_, rel=0.05)
 
 
 def test_short_chains_warn_and_repeat_exactly(pcm):
@@ -120,13 +214,11 @@ def test_too_many_draws_or_components_are_refused(pcm):
 
 def test_pinned_scores_are_set_free_as_standard_normals(pcm):
     """With no data, the chart's prior and the mean and spread that are put back must give N(0, 1) scores."""
-    centre, arrays = prepare(pcm, np.ones((10, 1)))
-    rng, offsets = np.random.default_rng(0), pt.dvector()
-    scores, _, prior = latents(offsets, {name: pt.as_tensor(a) for name, a in arrays.items()})
-    chart = pytensor.function([offsets], [scores, prior], mode="FAST_COMPILE")
-    moved, log_prior = chart(e := 30 * rng.normal(size=arrays["origin"].size))
-    own, pinned = latents(e, arrays)[1], e @ arrays["directions"][:, arrays["stretch"] == 0]
-    score_prior = log_prior + ((own**2 * arrays["own_precision"]).sum() + pinned @ pinned) / 2
+    prepared, rng = sampled.ready(pcm.record_, None).reporter.prepared, np.random.default_rng(0)
+    centre, known = prepared.centre, prepared.chart
+    features, own, log_prior, _, pinned = chart.unfold(30 * rng.normal(size=known.origin.size), *known)
+    moved, turns = features[:, 1:], own[:, -3] - centre.fit.rotations
+    score_prior = log_prior + ((own**2 * centre.model.own_precision).sum() + pinned @ pinned + turns @ turns) / 2
     np.testing.assert_allclose(np.hstack([np.ones((10, 1)), centre.scores]).T @ (moved - centre.scores), 0, atol=1e-8)
     # The ratio of eight standard normals to a ninth is a multivariate Cauchy.
     cauchy = stats.multivariate_t(np.zeros(8), df=1)

@@ -9,14 +9,14 @@ import bayes_contour as bc
 from bayes_contour.contour.fit import ecm, newton
 from bayes_contour.contour.model.density import objective
 from tests.contour import twin
-from tests.contour.problems import GRID, LINEAR, problem
+from tests.contour.problems import GRID, LINEAR, WHITE, problem
 
 
 @pytest.mark.parametrize("closed", [True, False])
 @pytest.mark.parametrize("latent", [LINEAR, GRID], ids=["pcm", "npcm"])
 @pytest.mark.parametrize("seed", range(3))
 def test_no_published_step_lowers_the_penalised_likelihood(closed, latent, seed):
-    model, observed, fit = problem(closed, latent, correlation=0.0, seed=seed)
+    model, observed, fit = problem(closed, latent, WHITE, seed=seed)
     values = [objective(model, observed, fit)]
     for step in 4 * (ecm.STEPS if latent.linear else ecm.STEPS[:-1]):  # Table 2's hard Procrustes step can
         fit = step(model, observed, fit)

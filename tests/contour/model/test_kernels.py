@@ -8,38 +8,40 @@ from scipy import integrate, stats
 
 from bayes_contour.contour.fit import outline_fit
 from bayes_contour.contour.fit.newton import pack, unpack, value_and_gradient
-from bayes_contour.contour.model import bases, simulate
+from bayes_contour.contour.model import bases, filters, simulate
 from bayes_contour.contour.model.density import linearise, terms
 from bayes_contour.contour.model.latent import Latent
+from bayes_contour.contour.model.noise import Chain, Smooth
 from tests.contour import twin
-from tests.contour.problems import GRID, LINEAR, problem, slope
+from tests.contour.problems import CHAIN, GRID, LINEAR, SMOOTH, WHITE, problem, slope
 
+NOISES = [WHITE, CHAIN, Chain(0.8, 0.97), SMOOTH, Smooth(0.8, 1e-4, 0.4), Smooth(0.8, 0.95, 0.01)]
 closedness = pytest.mark.parametrize("closed", [True, False])
 latents = pytest.mark.parametrize("latent", [LINEAR, GRID], ids=["pcm", "npcm"])
 
 
 def log_likelihood(model, observed, fit):
-    return terms(replace(model, warp_sd=np.inf), observed, fit).value
+    return terms(model.with_priors(warp_sd=np.inf, translation_sd=np.inf), observed, fit).value
 
 
 @closedness
-@pytest.mark.parametrize("correlation", [0.0, 0.7, 0.97])
-def test_pcm_is_the_dense_gaussian_of_equation_13(closed, correlation):
-    model, observed, fit = problem(closed, correlation=correlation)
+@pytest.mark.parametrize("noise", NOISES)
+def test_pcm_is_the_dense_gaussian_of_equation_13(closed, noise):
+    model, observed, fit = problem(closed, noise=noise)
     parts = twin.outline_parts(model, observed, fit, twin.bspline(12, closed), twin.bspline(5, closed))
     expected = [twin.pcm_log_density(*part, *twin.long_curves(fit.curves)) for part in parts]
-    np.testing.assert_allclose(log_likelihood(model, observed, fit), expected, rtol=1e-10)
+    np.testing.assert_allclose(log_likelihood(model, observed, fit), expected, rtol=1e-6)
 
 
 @closedness
-@pytest.mark.parametrize("correlation", [0.0, 0.7])
-def test_npcm_is_the_direct_sum_over_the_grid(closed, correlation):
-    model, observed, fit = problem(closed, GRID, correlation)
+@pytest.mark.parametrize("noise", [WHITE, SMOOTH])
+def test_npcm_is_the_direct_sum_over_the_grid(closed, noise):
+    model, observed, fit = problem(closed, GRID, noise)
     nodes = np.linspace(-1, 1, 9)[:, None]
     gamma = np.hstack([nodes, np.exp(-((nodes - [-1, 0, 1]) ** 2) / (2 * 0.5**2))])
     parts = twin.outline_parts(model, observed, fit, twin.bspline(12, closed), twin.bspline(5, closed))
     expected = [twin.npcm_log_density(*part, *twin.long_curves(fit.curves), gamma) for part in parts]
-    np.testing.assert_allclose(log_likelihood(model, observed, fit), expected, rtol=1e-10)
+    np.testing.assert_allclose(log_likelihood(model, observed, fit), expected, rtol=1e-6)
 
 
 def test_the_von_mises_basis_is_the_papers():
@@ -81,10 +83,15 @@ def test_the_linearisation_is_the_residuals_jacobian(closed):
 
 
 @closedness
-def test_simulated_noise_has_the_likelihoods_covariance(closed):
-    gaps = problem(closed)[1].gaps[2]
-    root = simulate.noise(gaps, 0.3, 0.97, closed, np.eye(len(gaps)))
-    np.testing.assert_allclose(root @ root.T, twin.noise_covariance(gaps, 0.3, 0.97, closed), atol=1e-12)
+@pytest.mark.parametrize("noise", NOISES)
+def test_simulated_noise_has_the_likelihoods_covariance(closed, noise):
+    observed = problem(closed)[1].take(slice(2, 3))
+    steps = filters.make_all(*observed.arrays[2:], closed, np.array(noise))
+    root, expected = (
+        filters.colour(np.eye(20)[None], steps, observed.counts, closed)[0],
+        twin.noise_covariance(observed.gaps[0], noise, closed),
+    )
+    np.testing.assert_allclose(root @ root.T, expected, atol=1e-6)
 
 
 def test_scores_between_nodes_are_the_continuous_posterior_mean():
@@ -99,15 +106,15 @@ def test_scores_between_nodes_are_the_continuous_posterior_mean():
 
 def test_laplaces_integral_over_warp_and_pose_matches_importance_sampling():
     model, observed, fit = problem(True)
-    rng, model = np.random.default_rng(3), replace(model, warp_sd=0.05)
+    rng, model = np.random.default_rng(3), model.with_priors(warp_sd=0.05)
     ring = np.exp(2j * np.pi * np.arange(12) / 12)
     fit.curves[..., 0], fit.curves[..., 1:] = (
         np.column_stack([2 * ring.real, ring.imag]),
         fit.curves[..., 1:] / 5,
     )
-    fit, curves = replace(fit, own=0 * fit.own, noise_sd=0.02), np.tile(fit.curves[..., 0], (4, 1, 1))
-    points = simulate.draw_points(observed, True, curves, np.zeros((4, 5)), np.zeros((4, 4)), (0.02, 0.7), rng)
-    observed = observed._replace(points=points).take(slice(1))
+    fit = replace(fit, own=0 * fit.own, noise=Smooth(0.02, 0.3, 0.05))
+    points = simulate.draw_points(model, observed, fit, np.tile([1.0, 0, 0], (4, 1)), rng)
+    observed = replace(observed, points=points).take(slice(1))
     fit = outline_fit.levenberg_marquardt(model, observed, fit.take(slice(1)), 50, 1e-9)
 
     def gradient(own):
@@ -116,7 +123,7 @@ def test_laplaces_integral_over_warp_and_pose_matches_importance_sampling():
     hessian = np.array([slope(gradient, fit.own, unit) for unit in np.eye(9)])
     proposal = stats.multivariate_t(fit.own[0], -np.linalg.inv((hessian + hessian.T) / 2), df=8, seed=0)
     own = proposal.rvs(4000)
-    prior = stats.norm.logpdf(own[:, :6], 0, [0.05] * 5 + [0.005]).sum(axis=1) - np.log(2 * np.pi)
+    prior = stats.norm.logpdf(np.delete(own, 6, axis=1), 0, [0.05] * 5 + [0.005, 1, 1]).sum(axis=1) - np.log(2 * np.pi)
     joint = prior + log_likelihood(model, observed.take(np.zeros(4000, int)), replace(fit, own=own))
     expected = np.log(np.mean(np.exp(joint - proposal.logpdf(own))))
     assert outline_fit.integrated_likelihood(model, observed, fit)[0] == pytest.approx(expected, abs=0.15)

@@ -1,0 +1,43 @@
+"""The warnings that come with a contour posterior."""
+
+import numpy as np
+import xarray as xr
+
+from bayes_contour.bayes import nuts
+from bayes_contour.bayes.mixing import r_hat_of
+from bayes_contour.contour.model.observed import LEFT_OUT
+from bayes_contour.contour.record import ContourRecord
+
+CHECKED = ("mean_outline", "modes", "scores", "noise_sd", "offsets")
+MOST_SPECIMEN_R_HAT = 1.1
+NAMED = 10
+
+
+def _listed(names: np.ndarray) -> str:
+    return ", ".join(names[:NAMED]) + (f" and {len(names) - NAMED} more" if len(names) > NAMED else "")
+
+
+def warn(record: ContourRecord, posterior: xr.DataTree) -> None:
+    draws, names = posterior["posterior"], np.array(record.alignment.names)
+    checked = [name for name in CHECKED if name in draws.data_vars]
+    nuts.warn_of_poor_sampling(posterior, checked, "If that does not help, fit fewer components.")
+    r_hat = r_hat_of(np.nan_to_num(draws["correspondence"].to_numpy()[..., ::2])).max(axis=1)
+    left_out = record.observed.looseness > LEFT_OUT
+    doubts = {
+        f"The correspondence of {{}} is ambiguous: the chains disagree on it (R-hat above {MOST_SPECIMEN_R_HAT}). Do "
+        "not use those outlines' intervals; sample longer, or leave them out.": r_hat > MOST_SPECIMEN_R_HAT,
+        "The correspondence of {} is ambiguous: another start or direction fits almost as well, and the posterior "
+        "covers only the one chosen. Look at those outlines, and sample again without them to see whether it "
+        "matters.": record.alignment.ambiguous,
+        "The fit left out {} as outliers, and so does the posterior: it is of the population without them, and "
+        "their own scores and correspondences are draws from the prior.": left_out,
+    }
+    for message, chosen in doubts.items():
+        if chosen.any():
+            nuts.record_warning(posterior, message.format(_listed(names[chosen])))
+    if record.model.published:
+        nuts.record_warning(
+            posterior,
+            "The paper's independent residuals would give false confidence, so this posterior has correlated "
+            "ones, and proper priors. The point fit may lie outside it; fit the default model to compare the two.",
+        )

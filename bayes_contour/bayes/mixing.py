@@ -1,0 +1,61 @@
+"""R-hat and effective draws of Vehtari and others (2021), for thousands of entries at once.
+
+They are ArviZ's figures. ArviZ takes the entries one at a time, which can take longer than the sampling did.
+"""
+
+import numpy as np
+from scipy import fft, special, stats
+
+from bayes_contour.arrays import Floats
+
+TAILS = (0.055, 0.945)
+
+
+def _halves(draws: Floats) -> Floats:
+    """(chain, draw, ...) as (entry, half of a chain, draw)."""
+    flat, half = np.moveaxis(draws.reshape(*draws.shape[:2], -1), -1, 0), draws.shape[1] // 2
+    return np.concatenate([flat[..., :half], flat[..., -half:]], axis=1)
+
+
+def _normal_scores(halves: Floats) -> Floats:
+    ranks = stats.rankdata(halves.reshape(len(halves), -1), axis=1)
+    scores = special.ndtri((np.arange(2, 2 * ranks.shape[1] + 1) / 2 - 3 / 8) / (ranks.shape[1] + 1 / 4))
+    return scores[(2 * ranks).astype(int) - 2].reshape(halves.shape)
+
+
+def _r_hat(halves: Floats) -> Floats:
+    within, between = halves.var(axis=2, ddof=1).mean(axis=1), halves.mean(axis=2).var(axis=1, ddof=1)
+    ratio = np.divide(between, within, out=np.where(between > 1e-20, np.inf, 0), where=within > 1e-20)
+    return np.sqrt(1 - 1 / halves.shape[2] + ratio)
+
+
+def _effective(halves: Floats) -> Floats:
+    """By Geyer's initial monotone sequence."""
+    (_, chains, length), means = halves.shape, halves.mean(axis=2)
+    size = fft.next_fast_len(2 * length, real=True)
+    spectrum = fft.rfft((halves - means[..., None]).astype(np.float32), size)
+    covariance = fft.irfft((spectrum.real**2 + spectrum.imag**2).mean(axis=1), size)[:, :length] / length
+    total = covariance[:, :1] + means.var(axis=1, ddof=1)[:, None] + 1e-300
+    correlation = 1 - (covariance[:, :1] * length / (length - 1) - covariance) / total
+    correlation[:, 0] = 1
+    count = max((length - 1) // 2, 1)
+    pairs = correlation[:, : 2 * count].reshape(len(halves), count, 2).sum(axis=2)
+    kept = np.logical_and.accumulate(pairs > 0, axis=1)
+    kept[:, -1] = False
+    next_lag = correlation[np.arange(len(halves)), 2 * kept.sum(axis=1)]
+    time = 2 * (np.minimum.accumulate(pairs, axis=1) * kept).sum(axis=1) - 1 + np.maximum(next_lag, 0)
+    return chains * length / np.maximum(time, 1 / np.log10(chains * length))
+
+
+def r_hat_of(draws: Floats) -> Floats:
+    """The R-hat of the bulk alone, for each entry of (chain, draw, ...) draws."""
+    return _r_hat(_normal_scores(_halves(draws))).reshape(draws.shape[2:])
+
+
+def mixing(draws: Floats) -> tuple[Floats, Floats]:
+    """Of each entry of (chain, draw, ...) draws: R-hat, and the fewer of the bulk's and the tails' effective draws."""
+    halves = _halves(draws)
+    low, middle, high = np.quantile(halves, [TAILS[0], 0.5, TAILS[1]], axis=(1, 2), keepdims=True)
+    scores = _normal_scores(halves)
+    r_hat = np.maximum(_r_hat(scores), _r_hat(_normal_scores(abs(halves - middle))))
+    return r_hat, np.min([_effective(values) for values in (scores, halves <= low, halves <= high)], axis=0)

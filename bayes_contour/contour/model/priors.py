@@ -1,0 +1,89 @@
+"""The contour model's priors. The optimiser, `to_pymc`, the sampler and the simulator all read them here.
+
+They differ in three ways only. The optimiser holds each curve's scale at `Model.curve_sd`, where the sampler learns it
+under `curve_sd`. The optimiser sums NPCM's scores over a grid, where the sampler lets them move between soft walls.
+And the sampler pins what the data cannot see (see `posterior.geometry`). Both take the noise from `fit.evidence`.
+"""
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple, Protocol
+
+import numpy as np
+from scipy import special
+
+from bayes_contour.arrays import Floats
+
+SHARES = ("tracing_share", "noise_correlation")  # these lie between 0 and 1; the other scales are positive
+UNPENALISED_WARP_SD = 1.0  # stands in for the paper's flat prior where a proper one is needed
+WALL_SD = 0.05  # NPCM's uniform prior falls off beyond ±1 as a Gaussian of this width
+
+
+class Spread(NamedTuple):
+    """A normal prior on the log of a scale, or on the logit of a share."""
+
+    median: float
+    sd: float
+
+
+@dataclass(frozen=True)
+class Priors:
+    """Lengths are in sizes, and times are fractions of the whole. An infinite sd is a flat prior."""
+
+    warp_sd: float = 0.05  # of a coefficient of the log-speed: the search has done most of the warping
+    shift_scale: float = 0.1  # the shift's sd over the warp's: about as far as a warp moves a point
+    pin_sd: float = 0.002  # of a landmark's warped time: under half the step between the drawn points
+    translation_sd: float = 1.0  # outlines come centred, or else are parts of one of unit size
+    smooth_scale: float = 1 / (4 * np.pi)  # the curves' prior falls as frequency to the fourth above two cycles
+    # Scores, warps and poses are weighed as if the misfit were no longer than this. Under a longer one, a mode gains
+    # more from fine detail than from shape, and the leading variation is left to the noise.
+    longest_misfit: float = 0.035
+    # A new outline's density gives the misfit its fitted detail, but no greater length than this. A longer one would
+    # stand in for any missing mode, and models could not be told apart.
+    predicted_misfit: float = 0.05
+    curve_sd: Spread = Spread(0.3, 2.0)
+    noise_sd: Spread = Spread(0.02, 1.5)
+    tracing_share: Spread = Spread(0.5, 4.0)  # from nearly none, on smooth tracings, to nearly all
+    misfit_length: Spread = Spread(0.04, 0.7)  # much shorter would be tracing noise, and much longer a pose
+    noise_correlation: Spread = Spread(0.5, 2.0)  # for `Chain` residuals
+
+    @property
+    def own_sds(self) -> dict[str, float]:
+        """Of the normal priors on each outline's own parameters."""
+        return {"warps": self.warp_sd, "shifts": self.shift_scale * self.warp_sd, "translations": self.translation_sd}
+
+    def log_density(self, name: str, values: Floats) -> Floats:
+        """Of each of the values, under the prior of a scale or of one of `own_sds`."""
+        if name in self.own_sds:
+            sd = self.own_sds[name]
+            return -((values / sd) ** 2) / 2 - np.log(sd * np.sqrt(2 * np.pi))
+        scale = Scale(getattr(self, name), name in SHARES)
+        slope = values * (1 - values) if scale.share else values
+        return scale.constrain(scale.unconstrain(values))[1] - np.log(slope * scale.spread.sd * np.sqrt(2 * np.pi))
+
+
+@dataclass(frozen=True)
+class Scale:
+    """A scale or a share under a `Spread`, as a function of its log or logit."""
+
+    spread: Spread
+    share: bool
+
+    def unconstrain(self, values: Any) -> Floats:
+        return special.logit(values) if self.share else np.log(values)
+
+    def constrain(self, free: Floats) -> tuple[Floats, Floats]:
+        """The values, and the log prior of each of `free` but for a constant."""
+        off = (free - self.unconstrain(self.spread.median)) / self.spread.sd
+        return special.expit(free) if self.share else np.exp(free), -(off**2) / 2
+
+
+class Constrained(Protocol):
+    """What `Scale` does, which a user's prior can do too."""
+
+    def unconstrain(self, values: Any) -> Floats: ...
+
+    def constrain(self, free: Floats) -> tuple[Floats, Floats]: ...
+
+
+def scales(priors: Priors) -> dict[str, Constrained]:
+    return {name: Scale(prior, name in SHARES) for name, prior in vars(priors).items() if isinstance(prior, Spread)}

@@ -1,0 +1,66 @@
+"""The noise's marginal posterior as a table, which NUTS can read in microseconds.
+
+The table is over round coordinates about the mode. It holds the log of the ratio of the density's drop to a standard
+normal's, which stays smooth where a variance meets zero, and leaves normal tails beyond its edges.
+"""
+
+from collections.abc import Callable, Mapping
+from itertools import product
+from typing import NamedTuple
+
+import numpy as np
+from scipy import ndimage
+
+from bayes_contour.arrays import Floats
+from bayes_contour.compiling import kernel
+from bayes_contour.contour.model.noise import Smooth
+from bayes_contour.contour.model.priors import Constrained
+from bayes_contour.contour.model.splines import spline
+
+NODES, EDGE = 9, 4.0
+CUSHION = 4.0  # added to both drops, so that their ratio is tame at the mode
+DEEPEST = 60.0  # no draw goes so far down, and a cliff would only throw NUTS off
+
+
+class NoiseTable(NamedTuple):
+    """The unconstrained noise is `origin + axes @ offsets`."""
+
+    origin: Floats
+    axes: Floats
+    coefficients: Floats  # of cubic B-splines along each of the three offsets
+
+
+def tabulate(
+    likelihood: Callable[[Floats], float], scales: Mapping[str, Constrained], mode: Floats, root: Floats
+) -> NoiseTable:
+    # Only the first offset moves the sd alone, and the likelihood is quick when nothing else has changed.
+    axes = np.linalg.cholesky((root @ root.T)[::-1, ::-1])[::-1, ::-1]
+    offsets = np.array(list(product(np.linspace(-EDGE, EDGE, NODES), repeat=3)))[:, ::-1]
+    free = mode + offsets @ axes.T
+    values, priors = np.stack([scales[name].constrain(free[:, k]) for k, name in enumerate(Smooth._fields)], axis=-1)
+    with np.errstate(all="ignore"):
+        density = np.nan_to_num([likelihood(row) for row in values] + priors.sum(axis=1), nan=-np.inf)
+    drop = np.minimum(density.max() - density, DEEPEST)
+    ratios = np.log((CUSHION + drop) / (CUSHION + (offsets**2).sum(axis=1) / 2)).reshape(3 * [NODES]).T
+    return NoiseTable(mode, axes, np.pad(ndimage.spline_filter(np.ascontiguousarray(ratios)), 1, mode="reflect"))
+
+
+@kernel
+def log_density(offsets: Floats, coefficients: Floats) -> tuple:
+    """At three offsets, but for a constant; and its gradient."""
+    places, normal = np.empty(3), CUSHION
+    for a in range(3):
+        places[a], normal = min(max(0.5 + offsets[a] / (2 * EDGE), 0.0), 1.0), normal + offsets[a] ** 2 / 2
+    index, value, slope = spline(places, len(coefficients), np.bool_(False))
+    ratio, gradient = 0.0, np.zeros(3)
+    for i in range(4):
+        for j in range(4):
+            for k in range(4):
+                weight = coefficients[index[0, i], index[1, j], index[2, k]]
+                ratio += weight * value[0, i] * value[1, j] * value[2, k]
+                gradient[0] += weight * slope[0, i] * value[1, j] * value[2, k]
+                gradient[1] += weight * value[0, i] * slope[1, j] * value[2, k]
+                gradient[2] += weight * value[0, i] * value[1, j] * slope[2, k]
+    for a in range(3):
+        gradient[a] = -np.exp(ratio) * (offsets[a] + normal * gradient[a] / (2 * EDGE))
+    return -normal * np.exp(ratio), gradient
