@@ -1,28 +1,37 @@
 """Do the contour posterior's 90% intervals hold the truth 90% of the time?
 
-python benchmarks/contour_calibration.py simulated|wings|density|groups [REPEATS]
+python benchmarks/contour_calibration.py [simulated|real|density|noise] [REPEATS] [--quick]
 """
 
 import runpy
 import sys
 import warnings
 from collections.abc import Iterator
-from pathlib import Path
 
 import numpy as np
-import pandas as pd
 from common import DATA, print_table
 
 import bayes_contour as bc
-from bayes_contour.bayes.contour.posterior import point_fit_mean
-from bayes_contour.contour.curves import along, arc_fractions, as_complex, as_xy, carry, centre_and_size, even
-from bayes_contour.contour.posterior.population import STATIONS, dense_times, match_reference
 
 type Rows = Iterator[list[str]]
+DENSE = np.arange(2000) / 2000
 
 
-def short_chain(model: bc.PCM, seed: int, draws: int = 200) -> dict[str, np.ndarray]:
-    posterior = model.sample_posterior(draws, chains=1, tune=100, random_seed=seed)["posterior"]
+def xy(points: np.ndarray) -> np.ndarray:
+    return np.stack([points.real, points.imag], axis=-1)
+
+
+def arc_of(curve: np.ndarray) -> np.ndarray:
+    length = abs(np.diff(curve, append=curve[0])).cumsum()
+    return np.append(0, length[:-1]) / length[-1]
+
+
+def at_arc(curve: np.ndarray, places: np.ndarray) -> np.ndarray:
+    return np.interp(places, arc_of(curve), curve, period=1)
+
+
+def short_chain(model: bc.PCM, seed: int, draws: int = 100) -> dict[str, np.ndarray]:
+    posterior = model.sample_posterior(draws, chains=1, tune=40, random_seed=seed)["posterior"]
     return {name: values.to_numpy()[0] for name, values in posterior.items()}
 
 
@@ -31,104 +40,98 @@ def covered(draws: np.ndarray, truth: np.ndarray | float) -> float:
     return float(np.mean((low <= truth) & (truth <= high)))
 
 
+def laid_on(curve: np.ndarray, outline: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Where on a curve an outline's points fall, by arc length from the best start; and the curve's points there."""
+    places = arc_of(outline) + DENSE[:, None]
+    points = at_arc(curve, places)
+    points -= points.mean(axis=1, keepdims=True)
+    factors = points.conj() @ outline / (abs(points) ** 2).sum(axis=1)
+    best = (abs(factors[:, None] * points - outline) ** 2).sum(axis=1).argmin()
+    return places[best], factors[best] * points[best]
+
+
 def one_study(seed: int, count: int = 10, n_points: int = 80, noise: float = 0.02) -> list[float]:
-    """Raw outlines of a random lobed shape with one smooth mode, at any start, direction and pose."""
-    rng, t = np.random.default_rng(seed), dense_times(True)
-    angle, orders = 2 * np.pi * t, np.arange(2, 7)[:, None]
+    """Raw outlines of a random lobed shape with one smooth mode, at any start and pose."""
+    rng, angle, orders = np.random.default_rng(seed), 2 * np.pi * DENSE, np.arange(2, 7)[:, None]
     mean = np.exp(1j * angle) * (1 + (0.25 / orders**0.7 * np.cos(orders * angle + 7 * rng.random((5, 1)))).sum(0))
-    centre, size = centre_and_size(mean, True)
-    mean = along(t, arc_fractions(mean, True), (mean - centre) / size, True)
+    mean = at_arc(mean, DENSE)
+    mean = (mean - mean.mean()) / mean.std()
     mode = (rng.normal(size=(3, 2)) @ [1, 1j]) @ [mean.conj(), mean**2 / 2, mean.conj() ** 2 / 2]
     mode -= mode.mean() + mean * np.vdot(mean, mode) / np.vdot(mean, mean)
-    mode *= 0.07 / mode.std()
-    scores = rng.normal(size=count)
-    curves, starts = mean + scores[:, None] * mode, rng.random(count)
-    arcs = np.array([arc_fractions(curve, True) for curve in curves])
-    outlines = []
-    for curve, arc, start in zip(curves, arcs, starts, strict=True):
-        points = along(start + even(n_points, True), arc, curve / centre_and_size(curve, True)[1], True)
-        points = points + rng.normal(0, noise, (n_points, 2)) @ [1, 1j]
-        outlines.append(as_xy(points * np.exp(rng.normal() + 7j * rng.random())))
+    scores, starts, steps = rng.normal(size=count), rng.random(count), np.arange(n_points) / n_points
+    curves, outlines = mean + scores[:, None] * 0.07 * mode / mode.std(), []
+    for curve, start in zip(curves, starts, strict=True):
+        points = at_arc(curve, start + steps) / at_arc(curve, DENSE).std() + rng.normal(0, noise, (n_points, 2)) @ [
+            1,
+            1j,
+        ]
+        outlines.append(xy(points * np.exp(rng.normal() + 7j * rng.random())))
 
     model = bc.PCM(1, n_jobs=1).fit(outlines)
-    draws, reference = short_chain(model, seed), point_fit_mean(model)
-    lag = abs(np.fft.ifft(np.fft.fft(mean) * np.fft.fft(reference - reference.mean()).conj())).argmax()
-    times, true_mean, _ = match_reference(np.roll(mean, -lag), reference, True)
-    along_each = np.array([carry(times[STATIONS] + t[lag], t, arc, True) for arc in arcs]) - starts[:, None]
-    # Arc length is only the unit in which places between input points are reported, so the truth is put in it.
-    along_each = np.array(
-        [carry(a, even(n_points, True), b, True) for a, b in zip(along_each, model.alignment_.arc, strict=True)]
-    )
-    along_each += np.round(draws["correspondence"].mean(axis=0) - along_each)
+    draws = short_chain(model, seed)
+    times, true_mean = laid_on(mean, model.mean_outline_ @ [1, 1j])
+    places = []
+    for curve, start, arc in zip(curves, starts, model.alignment_.arc, strict=True):
+        at = times[::5] + np.interp(times[::5], DENSE, arc_of(curve) - DENSE, period=1) - start
+        places.append(at + np.interp(at, steps, arc - steps, period=1))  # in the traced outline's own arc length
+    truth = places + np.round(draws["correspondence"].mean(axis=0) - places)
     return [
-        covered(draws["mean_outline"], as_xy(true_mean)),
+        covered(draws["mean_outline"], xy(true_mean)),
         covered(draws["scores"][..., 0], scores * np.sign(scores @ model.scores_[:, 0])),
-        covered(draws["correspondence"], along_each),
-        covered(draws["noise_sd"], noise),
+        covered(draws["correspondence"], truth),
+        covered(draws["tracing_sd"], noise),
     ]
 
 
-def simulated(repeats: int = 100) -> Rows:
+def with_error(shares: np.ndarray | list[float]) -> str:
+    return f"{np.mean(shares):.0%} ± {np.std(shares) / np.sqrt(len(shares)):.0%}"
+
+
+def simulated(repeats: int = 40) -> Rows:
     results = np.array([one_study(seed) for seed in range(repeats)])
-    for name, shares in zip(("mean outline", "scores", "correspondences", "noise"), results.T, strict=True):
-        error = shares.std() / np.sqrt(repeats)
-        yield [f"{repeats} simulated studies: coverage of the {name}", f"{shares.mean():.0%} ± {error:.0%}"]
+    for name, shares in zip(("mean outline", "scores", "correspondences", "tracing noise"), results.T, strict=True):
+        yield [f"{repeats} simulated studies: coverage of the {name}", with_error(shares)]
 
 
-def wings(repeats: int = 20) -> Rows:
-    outlines, shares = bc.read_outlines(DATA / "outlines" / "mosquito_wings" / "outlines.csv"), []
-    for seed in range(repeats):
-        halves = np.split(np.random.default_rng(seed).permutation(len(outlines)), 2)
-        models = [bc.PCM(n_jobs=1).fit([outlines[n] for n in half]) for half in halves]
-        reference = point_fit_mean(models[0])
-        first, second = (
-            np.array([on_reference(as_complex(draw), reference) for draw in short_chain(m, seed, 100)["mean_outline"]])
-            for m in models
-        )
-        across = np.exp(-1j * np.angle(np.gradient(first.mean(axis=0))))
-        differences = as_xy(across * (first - second))
-        shares.append((abs(differences.mean(axis=0)) < 1.645 * differences.std(axis=0)).mean(axis=0))
-        print(f"split {seed}: {shares[-1]}", file=sys.stderr, flush=True)
-    for name, share in zip(("along", "across"), np.mean(shares, axis=0), strict=True):
-        yield [f"{repeats} splits of the wings: halves within their band, {name} the outline", f"{share:.0%}"]
+def real_set(name: str) -> bc.Outlines:
+    return bc.read_outlines(DATA / "outlines" / name / "outlines.csv")
 
 
-def on_reference(outline: np.ndarray, reference: np.ndarray) -> np.ndarray:
-    """A closed outline with any start, laid on a reference at `dense_times`."""
-    dense = along(dense_times(True), even(len(outline), True), outline, True)
-    lag = abs(np.fft.ifft(np.fft.fft(dense) * np.fft.fft(reference - reference.mean()).conj())).argmax()
-    return match_reference(np.roll(dense, -lag), reference, True)[1]
+def real(repeats: int = 30) -> Rows:
+    coverage = runpy.run_path(str(DATA.parent / "tools" / "score_band.py"))["coverage"]
+    for name in "mosquito_wings", "vertebrae", "hearts", "molars":
+        outlines, shares = real_set(name), []
+        truth = bc.PCM(n_jobs=1).fit(outlines).mean_outline_
+        for seed in range(repeats):
+            chosen = np.random.default_rng(seed).choice(len(outlines), 15, replace=False)
+            shares.append(coverage(short_chain(bc.PCM(n_jobs=1).fit(outlines[chosen]), seed)["mean_outline"], truth))
+        yield [
+            f"{repeats} studies of 15 {name.replace('_', ' ')}: coverage of the whole set's mean",
+            with_error(shares),
+        ]
 
 
 def density(repeats: int = 2) -> Rows:
     for name in ("mosquito_wings", "vertebrae")[:repeats]:
-        outlines, widths = list(bc.read_outlines(DATA / "outlines" / name / "outlines.csv"))[:30], []
-        denser = [as_xy(along(even(4 * len(xy), True), even(len(xy), True), as_complex(xy), True)) for xy in outlines]
+        outlines, widths = [points @ [1, 1j] for points in real_set(name)[:30]], []
+        denser = [np.interp(np.arange(4 * len(z)) / 4, np.arange(len(z)), z, period=len(z)) for z in outlines]
         for traced in outlines, denser:
-            draws = short_chain(bc.PCM(n_jobs=1).fit(traced), 0, 300)["mean_outline"]
-            across = np.exp(-1j * np.angle(np.gradient(as_complex(draws).mean(axis=0))))
-            widths.append((across * as_complex(draws)).imag.std(axis=0).mean())
+            draws = short_chain(bc.PCM(n_jobs=1).fit([xy(z) for z in traced]), 0, 300)["mean_outline"] @ [1, 1j]
+            widths.append((draws * np.exp(-1j * np.angle(np.gradient(draws.mean(axis=0))))).imag.std(axis=0).mean())
         label = f"30 {name.replace('_', ' ')} traced four times as densely: change in the band's width"
         yield [label, f"{widths[1] / widths[0] - 1:+.0%}"]
 
 
-def groups(repeats: int = 10) -> Rows:
-    compare = runpy.run_path(str(Path(__file__).parents[1] / "models" / "group_difference.py"))["compare"]
-    outlines = bc.read_outlines(DATA / "outlines" / "vertebrae" / "outlines.csv")
-    labels = pd.read_csv(DATA / "outlines" / "vertebrae" / "labels.csv", dtype=str, index_col="specimen")
-    large, small, control = (
-        [outlines[n] for n in np.flatnonzero(labels["group"][outlines.names] == group)] for group in "lsc"
-    )
-    found = compare(large, small, draws=300, chains=1)
-    yield ["Large against small mice: share of the outline that differs", f"{found['differs'].mean():.0%}"]
-    quiet = 0
-    for seed in range(repeats):
-        halves = np.split(np.random.default_rng(seed).permutation(len(control)), 2)
-        quiet += not compare(*([control[n] for n in half] for half in halves), draws=300, chains=1)["differs"].any()
-    yield ["Random halves of the control mice: no difference found", f"{quiet} of {repeats}"]
+def noise(repeats: int = 1) -> Rows:
+    model = bc.PCM(n_jobs=1).fit(bc.read_outlines(DATA / "correspondence" / "vertebrae_closed" / "outlines.csv"))
+    table = bc.compare_map(model, model.sample_posterior(400 * repeats, chains=1, tune=100), ci_prob=0.99)
+    for name, row in table.loc[["noise_sd", "misfit_sd", "tracing_sd"]].iterrows():
+        yield [f"30 vertebrae: `{name}` and its 99% interval", "{map:.4f} in {lower:.4f} to {upper:.4f}".format(**row)]
 
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore", bc.ResultWarning)  # short chains; coverage is the test
-    part = {"simulated": simulated, "wings": wings, "density": density, "groups": groups}[sys.argv[1]]
-    print_table(["Measure", "Result"], part(*map(int, sys.argv[2:])))
+    parts = {"simulated": simulated, "real": real, "density": density, "noise": noise}
+    arguments = ["simulated", "1"] if "--quick" in sys.argv else sys.argv[1:]
+    chosen = [parts[arguments[0]]] if arguments else parts.values()
+    print_table(["Measure", "Result"], (row for part in chosen for row in part(*map(int, arguments[1:]))))

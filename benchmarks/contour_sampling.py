@@ -1,81 +1,122 @@
-"""How the contour posteriors mix and how long they take, and how LOO compares with refitting.
+"""How the contour posteriors mix and how long they take, and what cross-validation chooses.
 
-python benchmarks/contour_sampling.py [mixing|loo]
+python benchmarks/contour_sampling.py [mixing|plain|wait|kfold] [--quick]
+
+`mixing` also runs on the first release, for comparison: put that on PYTHONPATH.
 """
 
+import os
+import subprocess
 import sys
 import warnings
 from collections.abc import Iterator
+from tempfile import TemporaryDirectory
 
 import arviz as az
 import numpy as np
+import pymc as pm
 from common import DATA, print_table, timed
-from scipy.special import logsumexp
 from simulate import star_modes
 
 import bayes_contour as bc
-from bayes_contour.bayes.nuts import worst_diagnostics
-from bayes_contour.contour.fit import outline_fit
-from bayes_contour.contour.model.density import Fit
+
+type Rows = Iterator[list]
+QUICK = "--quick" in sys.argv
+REPORTED = ("mean_outline", "modes", "scores", "noise_sd")
+SCHOOLS = """
+import pymc as pm
+with pm.Model():
+    effect = pm.Normal("mean", 0, 5) + pm.HalfCauchy("sd", 5) * pm.Normal("offset", shape=8)
+    pm.Normal("y", effect, [15, 10, 16, 11, 9, 11, 10, 18], observed=[28, 8, -3, 7, -1, 1, 18, 12])
+    pm.sample(1000, chains=2, progressbar=False)
+"""
+BOXES = """
+import time, bayes_contour as bc
+pcm = bc.PCM().fit(bc.datasets.box_bumps(noise=0.3))
+for model, draws in (pcm, 1000), (pcm, 4), (bc.PCM().fit(bc.datasets.box_bumps(23, noise=0.3)), 4):
+    start = time.process_time()
+    model.sample_posterior(draws, chains=2, tune=min(200, 10 * draws))
+    print(time.process_time() - start)
+"""
 
 
-def mixing() -> Iterator[list[str]]:
-    vertebrae = bc.read_outlines(DATA / "correspondence" / "vertebrae_closed" / "outlines.csv")
-    for label, model in {
-        "PCM, 10 noisy box-bumps": bc.PCM().fit(bc.datasets.box_bumps(noise=0.3)),
-        "NPCM, 20 swinging limbs, one dimension": bc.NPCM(1).fit(bc.datasets.swinging_limb()),
-        "PCM, 30 vertebrae, three modes": bc.PCM(3).fit(vertebrae),
-    }.items():
-        first = timed(lambda: model.sample_posterior(4, chains=1, tune=10))[2]  # noqa: B023
-        posterior, _, wall = timed(lambda: model.sample_posterior(1000, chains=2))  # noqa: B023
-        names = [name for name in ("mean_outline", "modes", "scores", "noise_sd") if name in posterior["posterior"]]
-        r_hat, effective = np.transpose([worst_diagnostics(posterior, name) for name in names])
-        divergences = int(posterior["sample_stats"]["diverging"].sum())
-        figures = f"{r_hat.max():.3f}", f"{effective.min():.0f}", divergences, f"{wall:.0f}"
-        yield [label, *figures, f"{effective.min() / wall:.0f}", f"{first:.0f}"]
+def figures(posterior, names) -> tuple[float, float, int]:
+    """The worst R-hat, the fewest effective draws in the bulk or the tails, and the divergences."""
+    draws = posterior["posterior"].to_dataset()[[name for name in names if name in posterior["posterior"]]]
+    draws = draws.isel(point=slice(None, None, 5), missing_dims="ignore")
+    r_hat, bulk, tail = az.rhat(draws), az.ess(draws), az.ess(draws, method="tail")
+    effective = min(float(values.min()) for values in [*bulk.values(), *tail.values()])
+    return max(float(v.max()) for v in r_hat.values()), effective, int(posterior["sample_stats"]["diverging"].sum())
 
 
-def refitted(full: bc.PCM, n: int) -> float:
-    """The log predictive density of outline n under a posterior from the others, on the same times."""
-    others = bc.PCM(1, n_basis=len(full._fit.curves)).fit(
-        full.outlines_[np.arange(len(full.outlines_)) != n], times_from=full
-    )
-    draws = others.sample_posterior(300, chains=1, tune=100)["posterior"].isel(chain=0)
-    left_out, values = full._observed.take(slice(n, n + 1)), []
-    for mean, modes, sd, correlation in zip(
-        *(
-            draws[name].to_numpy()
-            for name in ("mean_coefficients", "mode_coefficients", "noise_sd", "noise_correlation")
-        ),
-        strict=True,
-    ):
-        fit = Fit(np.concatenate([mean[None], modes]).T, np.empty(0), sd, correlation)
-        fit = outline_fit.fit_from_search(others._model, left_out, fit, np.array([1.0, 0.0]))
-        values.append(outline_fit.integrated_likelihood(others._model, left_out, fit)[0])
-    return logsumexp(values) - np.log(len(values))
+def studies() -> Iterator[tuple[str, bc.PCM | bc.NPCM]]:
+    yield "PCM, 10 noisy box-bumps", bc.PCM().fit(bc.datasets.box_bumps(noise=0.3))
+    if not QUICK:
+        yield "NPCM, 20 swinging limbs, one dimension", bc.NPCM(1).fit(bc.datasets.swinging_limb())
 
 
-def loo() -> Iterator[list[str]]:
-    for label, outlines, size in (
-        ("10 box-bumps", bc.datasets.box_bumps(noise=0.3), "auto"),
-        ("40 blobs", [xy[::3] for xy in star_modes(1, seed=0, noise=0.03)], 16),
-    ):
-        model = bc.PCM(1, n_basis=size).fit(outlines)
-        result = az.loo(model.sample_posterior(1000, chains=2), pointwise=True)
-        errors = result.elpd_i.to_numpy()[:10] - [refitted(model, n) for n in range(10)]
-        high = f"{int((result.pareto_k > 0.7).sum())} of {len(outlines)}"
-        yield [
-            f"{label}, {len(model.record_.fit.curves)} basis functions",
-            high,
-            f"{errors.mean():+.1f}",
-            f"{abs(errors).max():.1f}",
-        ]
+def mixing() -> Rows:
+    yield [
+        "Two chains of 1,000 draws",
+        "Worst R-hat",
+        "Fewest effective draws",
+        "Divergences",
+        "CPU s",
+        "Draws a CPU s",
+    ]
+    cases = dict(studies())
+    if not QUICK:
+        vertebrae = bc.read_outlines(DATA / "correspondence" / "vertebrae_closed" / "outlines.csv")
+        cases["PCM, 30 vertebrae, three modes"] = bc.PCM(3).fit(vertebrae)
+    for label, model in cases.items():
+        model.set_params(n_jobs=1).sample_posterior(4, chains=1, tune=10)  # compile
+        posterior, cpu, _ = timed(lambda: model.sample_posterior(20 if QUICK else 1000, chains=2))  # noqa: B023
+        r_hat, effective, divergences = figures(posterior, REPORTED)
+        yield [label, f"{r_hat:.3f}", f"{effective:.0f}", divergences, f"{cpu:.0f}", f"{effective / cpu:.1f}"]
+
+
+def plain() -> Rows:
+    yield ["`pm.sample(1000, chains=2)`", "Sampler", "Worst R-hat", "With the offsets", "Divergences"]
+    hearts = bc.read_outlines(DATA / "outlines" / "hearts" / "outlines.csv")[::16]
+    for k, (label, model) in enumerate([*studies(), ("PCM, 15 hearts", bc.PCM().fit(hearts))]):
+        for sampler in ("nutpie", "pymc")[: 1 if k else 2]:
+            with model.to_pymc(sampling=True):
+                trace = pm.sample(1000, chains=2, cores=1, random_seed=0, nuts_sampler=sampler, quiet=True)
+            (r_hat, _, divergences), offsets = figures(trace, REPORTED), figures(trace, ["offsets"])[0]
+            yield [label, sampler, f"{r_hat:.3f}", f"{max(r_hat, offsets):.3f}", divergences]
+
+
+def wait() -> Rows:
+    """Each in a new process with empty caches. The point fit's own compiling is not counted."""
+    yield ["With empty caches", "CPU s"]
+    seconds = []
+    for code in f"import time; start = time.process_time(){SCHOOLS}print(time.process_time() - start)", BOXES:
+        with TemporaryDirectory() as folder:
+            caches = {"NUMBA_CACHE_DIR": folder, "PYTENSOR_FLAGS": f"base_compiledir={folder}"}
+            done = subprocess.run(
+                [sys.executable, "-c", code], env=os.environ | caches, capture_output=True, check=True
+            )
+        seconds += map(float, done.stdout.split())
+    labels = "Eight schools", "The box-bumps' first posterior", "Four more draws", "Four draws of another size of study"
+    yield from ([label, f"{value:.1f}"] for label, value in zip(labels, seconds, strict=True))
+
+
+def kfold() -> Rows:
+    yield ["`kfold`", "Result"]
+    limbs = bc.datasets.swinging_limb(n_points=40 if QUICK else 128)
+    for model in bc.PCM(1), bc.PCM(2), bc.NPCM(1):
+        yield [f"The limb, `{model}`: elpd", f"{bc.kfold(model, limbs, folds=2 if QUICK else 5).elpd:.0f}"]
+    found = []
+    for seed, true in enumerate(() if QUICK else (1, 2, 3, 4, 2, 1, 2, 3, 4, 3)):
+        outlines, counts = star_modes(true, seed, n=30), range(max(true - 1, 1), true + 2)
+        found.append(counts[np.argmax([bc.kfold(bc.PCM(count, n_jobs=1), outlines).elpd for count in counts])] - true)
+    for label, error in ("the true number of modes", 0), ("one more", 1), ("one fewer", -1):
+        yield [f"Simulated sets in which it chose {label}", f"{found.count(error)} of {len(found)}"]
 
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore", UserWarning)  # the tables give the diagnostics
-    if "loo" not in sys.argv:
-        header = ["Worst R-hat", "Fewest effective draws", "Divergences", "Seconds", "Effective draws a second"]
-        print_table(["Two chains of 1,000 draws", *header, "Compiling, s"], mixing())
-    if "mixing" not in sys.argv:
-        print_table(["Set", "Pareto k above 0.7", "LOO less refit, mean", "Largest gap"], loo())
+    parts = [part for part in (mixing, plain, wait, kfold) if part.__name__ in sys.argv]
+    for part in parts or ((mixing,) if QUICK else (mixing, plain, wait, kfold)):
+        rows = part()
+        print_table(next(rows), rows)

@@ -1,8 +1,7 @@
 """Running NUTS, and saying when its draws cannot be trusted."""
 
-import sys
 import warnings
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable
 from contextlib import AbstractContextManager
 from numbers import Integral, Real
 from pathlib import Path
@@ -10,7 +9,6 @@ from typing import Any
 
 import numpy as np
 import nutpie
-import pymc as pm
 import xarray as xr
 from joblib import effective_n_jobs
 from nutpie.compiled_pyfunc import from_pyfunc
@@ -113,47 +111,6 @@ def sample(
     statistics = trace["sample_stats"].to_dataset()
     statistics = statistics.assign({new: statistics[old] for old, new in ARVIZ_NAMES.items()})
     return trace["posterior"]["vector"].to_numpy(), statistics
-
-
-def compile_model(model: pm.Model, start: Mapping[str, np.ndarray] | None = None) -> Any:
-    """Compile a model whose chains all begin at `start`, by variable name, with no jitter.
-
-    The result's `with_data(name=array)` swaps a `pm.Data` without compiling again.
-    """
-    return nutpie.compile_pymc_model(model, initial_points=dict(start or {}), jitter_rvs=set())
-
-
-def run_nuts(
-    model: Any,
-    start: Mapping[str, np.ndarray] | None = None,
-    *,
-    draws: int,
-    tune: int,
-    chains: int,
-    random_seed: int | None,
-    **settings: Any,
-) -> xr.DataTree:
-    """Sample a `pm.Model` from `start`, or a model from `compile_model`. `settings` go to `nutpie.sample`.
-
-    nutpie takes its first step sizes from the gradient, so start near a mode and not exactly on it.
-    """
-    check_run(draws, tune, chains)
-    compiled = compile_model(model, start) if isinstance(model, pm.Model) else model
-    seed = int(np.random.default_rng(random_seed).integers(2**31))
-    with parallel.single_threaded_blas():
-        trace = nutpie.sample(
-            compiled,
-            draws=int(draws),
-            tune=int(tune),
-            chains=int(chains),
-            seed=seed,
-            save_warmup=False,
-            progress_bar=sys.stderr.isatty(),
-            **settings,
-        )
-    if trace["posterior"].sizes.get("draw", 0) < draws:  # nutpie swallows Ctrl-C and returns what it has
-        raise KeyboardInterrupt
-    return trace
 
 
 def record_warning(posterior: xr.DataTree, message: str) -> None:

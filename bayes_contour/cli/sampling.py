@@ -1,5 +1,7 @@
 """The command that samples a saved model."""
 
+from typing import Annotated
+
 import typer
 
 from bayes_contour.cli.options import Chains, Draws, Jobs, NoReport, Out, Saved, Seed, say
@@ -13,6 +15,7 @@ def sample(
     out: Out,
     draws: Draws = 1000,
     chains: Chains = 4,
+    target_accept: Annotated[float | None, typer.Option(help="Raise it towards 1 if draws diverge.")] = None,
     seed: Seed = 0,
     jobs: Jobs = -1,
     no_report: NoReport = False,
@@ -20,4 +23,4 @@ def sample(
     """Sample the posterior of a saved model."""
     from bayes_contour.workflows import run, sampling
 
-    sampling.sample_saved(model, run.Options(out, say, seed, jobs, not no_report, (draws, chains)))
+    sampling.sample_saved(model, run.Options(out, say, seed, jobs, not no_report, (draws, chains)), target_accept)

@@ -9,6 +9,7 @@ from matplotlib.colors import to_rgb
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 
+from bayes_contour.contour.model.observed import LEFT_OUT
 from bayes_contour.errors import InputError
 from bayes_contour.report.drawing import (
     BLUE,
@@ -104,7 +105,9 @@ def correspondence_intervals(
     marks = spread(along.shape[2] + 1, 13)[:-1] if model.closed_ else spread(along.shape[2], 12)
     low, high = _interval(along[..., marks], probability)
     middle = np.median(along[..., marks], axis=0)
-    chosen = np.argsort(-(high - low).mean(axis=1))[:most]
+    widths = np.ma.masked_invalid(high - low).mean(axis=1).filled(0)  # a broken outline lacks some of the points
+    widths[model.record_.observed.looseness > LEFT_OUT] = 0
+    chosen = np.argsort(-widths)[:most]
     shapes = [in_unit_box(model.outlines_[int(n)], model.alignment_.fitted[n])[0] for n in chosen]
     ax, shifts, feet = grid(ax, np.concatenate(shapes), len(chosen), caption=0.3)
     tints = np.tile(colours(6)[:-1], (2, 1))[: len(marks)]
@@ -118,7 +121,7 @@ def correspondence_intervals(
         )
         x, y = (at[:, 0] + shift).T
         ax.scatter(x, y, s=2, color=INK, linewidths=0, zorder=4)
-        label_cell(ax, foot, f"{shorten(model.alignment_.names[n], 14)}\n{(high - low)[n].mean():.1%}")
+        label_cell(ax, foot, f"{shorten(model.alignment_.names[n], 14)}\n{widths[n]:.1%}")
     return ax
 
 

@@ -5,6 +5,9 @@ from typing import Any
 
 import pandas as pd
 
+from bayes_contour.errors import InputError
+from bayes_contour.estimators.contour import ContourEstimator
+from bayes_contour.estimators.gmcm import GMCM
 from bayes_contour.estimators.loading import load
 from bayes_contour.io.results import read_summary
 from bayes_contour.io.write import write_table
@@ -13,18 +16,21 @@ from bayes_contour.report.words import count, sampling_sentence
 from bayes_contour.workflows.run import Options, Run, name_of, running
 
 
-def sample_saved(path: Path, options: Options) -> None:
+def sample_saved(path: Path, options: Options, target_accept: float | None = None) -> None:
     """In the model's own folder, the posterior joins the fit's results."""
-    model = load(path).set_params(n_jobs=options.jobs)
+    model = load(path)
+    if not isinstance(model, ContourEstimator | GMCM):
+        raise InputError(f"{path}: it holds a {type(model).__name__}. Sample that in Python, with sample_posterior().")
+    model.set_params(n_jobs=options.jobs)
     beside_fit = path.resolve() == (options.out / "model.nc").resolve()
     adding = beside_fit and "model.nc" in read_summary(options.out).get("files", [])
     with running("sample", f"The posterior of {name_of([path])}", [path], options, adding=adding) as run:
         describe_saved(run, model, path)
-        if hasattr(model, "weights_"):
+        if isinstance(model, GMCM):
             run.summary.setdefault("n_rows", len(model.training_data_))
         else:
             run.summary.setdefault("n_specimens", len(model.outlines_))
-        add_posterior(run, model)
+        add_posterior(run, model, target_accept)
         if run.page and options.sampling:
             run.page.section("Methods")
             run.page.text(sampling_sentence(model, *options.sampling))
@@ -41,28 +47,30 @@ def describe_saved(run: Run, model: Any, path: Path) -> None:
         "n_components": model.n_components_,
         "converged": model.converged_,
     }
-    measure = "copula_log_likelihood" if hasattr(model, "weights_") else "noise_sd"
+    measure = "copula_log_likelihood" if isinstance(model, GMCM) else "noise_sd"
     described[measure] = getattr(model, f"{measure}_")
     run.summary = {"model": kind.lower(), **described} | run.summary
 
 
-def add_posterior(run: Run, model: Any) -> None:
+def add_posterior(run: Run, model: Any, target_accept: float | None = None) -> None:
     """Sample, if that was asked for, and write the draws, their summary and their section of the report."""
     if run.options.sampling is None:
         return
     draws, chains = run.options.sampling
-    run.options.say(f"Sampling {count(chains, 'chain')} of {draws:,} draws, after a wait to compile.")
+    run.options.say(f"Sampling {count(chains, 'chain')} of {draws:,} draws.")
     from bayes_contour.analysis.compare import compare_map
     from bayes_contour.bayes.nuts import worst_diagnostics
 
     before = len(run.cautions)
-    posterior = model.sample_posterior(draws=draws, chains=chains, random_seed=run.options.seed)
+    chosen = {} if target_accept is None else {"target_accept": target_accept}
+    posterior = model.sample_posterior(draws=draws, chains=chains, random_seed=run.options.seed, **chosen)
     for caution in posterior.attrs.get("warnings", "").splitlines():
         run.warn(caution)
     posterior.to_netcdf(run.folder / "posterior.nc", engine="h5netcdf")
     comparison = compare_map(model, posterior)
     write_table(run.folder / "compare_map.csv", comparison.reset_index(names="quantity"))
-    worst = {name: worst_diagnostics(posterior, name) for name in comparison["variable"].unique()}
+    names = [*comparison["variable"].unique(), *{"offsets"} & set(posterior["posterior"].data_vars)]
+    worst = {name: worst_diagnostics(posterior, name) for name in names}
     diagnostics = pd.DataFrame(worst, index=["r_hat", "effective_draws"]).T
 
     doubts = run.cautions[before:]

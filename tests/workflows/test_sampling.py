@@ -12,7 +12,7 @@ def test_a_posterior_joins_the_fit_in_its_folder(command, study):
     shutil.copytree(study, ".", dirs_exist_ok=True)
     result = command(f"sample out/model.nc -o out {SHORT}")
     assert Path("out/scores.csv").read_bytes() == (study / "out/scores.csv").read_bytes()
-    figures = "mean_band", "mode_bands", "score_intervals_1", "correspondence_intervals"
+    figures = "mean_band", "mode_bands", "score_intervals_1", "correspondence_intervals", "replicated_residuals"
     assert {"scores.csv", *(f"figures/{name}.svg" for name in figures)} <= set(result.summary["files"])
 
     noise = xr.load_datatree("out/posterior.nc")["posterior"]["noise_sd"]
