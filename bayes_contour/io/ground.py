@@ -5,8 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy import ndimage
-from skimage.filters import threshold_otsu
-from skimage.measure import label
+from skimage import filters, measure
 
 from bayes_contour.io.tracing import SPECK_PIXELS, filled
 
@@ -37,7 +36,7 @@ def coverage(pixels: np.ndarray, zero_is_background: bool) -> tuple[np.ndarray, 
     ground = np.median([*corners(pixels).astype(np.float32), np.median(rim(pixels), axis=0)], axis=0)
     ground = ground.astype(np.float32) * (not zero_is_background)
     contrast = _contrast(pixels, ground)
-    inside, plain = contrast > threshold_otsu(contrast), None
+    inside, plain = contrast > filters.threshold_otsu(contrast), None
     core, clear = ndimage.minimum_filter(inside, 5), ~ndimage.maximum_filter(inside, 5)
     if core.any() and clear.any() and (core | clear).mean() > 0.3:
         low, high = np.median(contrast[clear]), np.median(contrast[core])
@@ -108,7 +107,7 @@ def _sharpest_level(contrast: np.ndarray, lighting: float) -> _Threshold | None:
     """
     step = 1 + min(contrast.shape) // _WORKING_SIDE
     small = ndimage.uniform_filter(contrast, step)[::step, ::step]
-    otsu = threshold_otsu(small)
+    otsu = filters.threshold_otsu(small)
     if not (small > otsu).any():
         return None
     high, border = np.median(small[small > otsu]), rim(small)
@@ -118,7 +117,7 @@ def _sharpest_level(contrast: np.ndarray, lighting: float) -> _Threshold | None:
     slope = ndimage.gaussian_gradient_magnitude(small, 1)
     found = []
     for level in np.linspace(min(lowest, otsu), max(otsu, 0.8 * high), 12):
-        pieces = label(filled(small > level))
+        pieces = measure.label(filled(small > level))
         areas = np.bincount(pieces.ravel())
         areas[0] = 0
         objects = (areas >= max(SPECK_PIXELS, 0.1 * areas.max()))[pieces]
@@ -139,7 +138,7 @@ def without_scan_edges(pixels: np.ndarray) -> tuple[np.ndarray, str]:
     grey = np.atleast_3d(small)[..., :3].mean(axis=2, dtype=np.float32)
     if min(grey.shape) < 20 or np.ptp(grey) == 0:
         return pixels, ""
-    is_dark = grey <= threshold_otsu(grey)
+    is_dark = grey <= filters.threshold_otsu(grey)
     for tone, edging in ("dark", is_dark), ("light", ~is_dark):
         depths = {turns: line for turns in range(4) if (line := _strip(np.rot90(edging, turns))) is not None}
         if not depths or (tone == "light" and len(depths) == 4):  # that is a dark, square object on white
@@ -148,7 +147,7 @@ def without_scan_edges(pixels: np.ndarray) -> tuple[np.ndarray, str]:
         page, rest = ~(strips | edging), edging & ~strips
         if not (page.any() and rest.any()):
             continue
-        level, pieces = np.median(grey[page]), label(rest)
+        level, pieces = np.median(grey[page]), measure.label(rest)
         largest = pieces == 1 + np.bincount(pieces.ravel())[1:].argmax()
         boundary = largest & ~ndimage.minimum_filter(largest, 3, mode="constant")
         at_side = ndimage.maximum_filter(strips, 3, mode="constant", cval=True)

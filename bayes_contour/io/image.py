@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import tifffile
 from PIL import ExifTags, Image, UnidentifiedImageError
 from PIL.PngImagePlugin import PngInfo
 
@@ -78,6 +77,8 @@ def _read_other(path: Path, opening: bytes) -> tuple[Picture, Any]:
 
 
 def _read_tiff(path: Path) -> tuple[Picture, Any]:
+    import tifffile
+
     with tifffile.TiffFile(path) as file:
         areas = [one.keyframe.imagelength * one.keyframe.imagewidth for one in file.series]
         series = file.series[int(np.argmax(areas))]
@@ -110,7 +111,8 @@ def _read_tiff(path: Path) -> tuple[Picture, Any]:
 
 def _as_shown(samples: np.ndarray, page: Any) -> Picture:
     """A TIFF's (rows, columns, samples) as grey, RGB or RGBA."""
-    kinds = tifffile.PHOTOMETRIC
+    from tifffile import PHOTOMETRIC as kinds
+
     if samples.dtype.kind not in "biuf":
         raise ValueError(f"its pixels are of type {samples.dtype}")
     samples = samples * np.uint8(255) if samples.dtype == bool and page.photometric != kinds.PALETTE else samples

@@ -2,7 +2,7 @@
 
 import numpy as np
 from scipy import ndimage
-from skimage.measure import label
+from skimage import measure
 
 from bayes_contour.io.ground import corners, rim
 from bayes_contour.io.tracing import SPECK_PIXELS, Piece, filled
@@ -50,10 +50,10 @@ def _filled_rims(values: np.ndarray, objects: np.ndarray) -> np.ndarray | None:
     codes = np.zeros(values.shape, dtype=np.int32)
     distinct, which = np.unique(values[objects], return_inverse=True)
     codes[objects] = which + 1
-    rims, n_rims = label(codes, connectivity=2, return_num=True)
+    rims, n_rims = measure.label(codes, connectivity=2, return_num=True)
     if n_rims > objects.sum() / SPECK_PIXELS:  # the values of a soft edge or a texture change at every pixel
         return None
-    areas = label(filled(objects) & ~objects, connectivity=1)
+    areas = measure.label(filled(objects) & ~objects, connectivity=1)
     if np.count_nonzero(areas) < objects.sum() / 2:
         return None
     pairs = [(rims[:-1], areas[1:]), (rims[1:], areas[:-1]), (rims[:, :-1], areas[:, 1:]), (rims[:, 1:], areas[:, :-1])]

@@ -12,8 +12,6 @@ from io import BytesIO
 from pathlib import Path, PureWindowsPath
 from typing import Any
 
-from bs4 import UnicodeDammit
-
 from bayes_contour.errors import InputError
 
 MAX_TEXT_BYTES = 500_000_000
@@ -82,6 +80,8 @@ def read_bytes(path: Path, limit: int, kind: str) -> bytes:
 
 def decode(data: bytes) -> str:
     """UTF-8, UTF-16 or Windows-1252."""
+    from bs4 import UnicodeDammit
+
     return UnicodeDammit(data or b"\n", user_encodings=["utf-8", "windows-1252", "latin-1"]).unicode_markup or ""
 
 

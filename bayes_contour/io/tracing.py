@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy import ndimage
-from skimage.measure import find_contours, label
+from skimage import measure
 
 SPECK_PIXELS = 12  # a smaller piece is a speck,
 SPECK_SHARE = 0.01  # and so is one below this share of the largest piece of its colour
@@ -25,14 +25,14 @@ class Piece:
 
 def filled(mask: np.ndarray) -> np.ndarray:
     """The mask without its holes, or anything that lies in them."""
-    outside = label(np.pad(~mask, 1, constant_values=True), connectivity=1)
+    outside = measure.label(np.pad(~mask, 1, constant_values=True), connectivity=1)
     return outside[1:-1, 1:-1] != outside[0, 0]
 
 
 def find_pieces(classes: np.ndarray) -> tuple[np.ndarray, list[Piece], int]:
     """Each pixel's piece; those that are not specks, by class and then from the top; and the largest speck's area."""
     classes = filled(classes) if classes.dtype == bool else classes
-    numbered = label(classes, connectivity=2)
+    numbered = measure.label(classes, connectivity=2)
     areas = np.bincount(numbered.ravel())[1:]
     kinds = np.zeros(len(areas) + 1, dtype=int)
     kinds[numbered] = classes
@@ -53,7 +53,7 @@ def trace(piece: Piece, numbered: np.ndarray, coverage: np.ndarray | None = None
     if coverage is not None:  # soft edges place the outline between pixels; holes and neighbours do not count
         soft = coverage[rows, columns].clip(0, 1)
         field = np.where(inside == (soft > 0.5), np.minimum(soft, 0.499, where=~inside, out=soft), field)
-    contours = find_contours(np.pad(field, 1), 0.5, fully_connected="high")
+    contours = measure.find_contours(np.pad(field, 1), 0.5, fully_connected="high")
     points = min(contours, key=lambda contour: contour[:, 0].min())[:-1, ::-1] + [columns.start - 1, rows.start - 1]
     x, y = points.T
     if x @ np.roll(y, -1) > y @ np.roll(x, -1):

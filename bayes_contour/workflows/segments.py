@@ -73,7 +73,8 @@ def _several(run: Run, files: list[Path], n_segments: int, skip_bad: bool) -> No
     names = [prefix + file.stem for file, prefix in zip(files, prefixes([f.absolute() for f in files]), strict=True)]
     if clashes := [name for name, uses in Counter(map(str.casefold, names)).items() if uses > 1]:
         raise InputError(f"Two pictures would have the same results, being both called {some(clashes, 5)}. Rename one.")
-    tables, plates, blurred, known = [], [], [], np.empty((0, 3))
+    plates: list[pictures.Plate] = []
+    tables, blurred, known = [], [], np.empty((0, 3))
     with progress.step("Segmenting", len(files)) as advance:
         for file, name in zip(files, names, strict=True):
             try:

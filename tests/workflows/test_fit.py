@@ -28,7 +28,14 @@ def test_the_demo_finds_where_each_bump_is(command):
 
 def test_the_tables_hold_what_the_saved_model_does(study, leaves):
     model, scores = bc.load(study / "out/model.nc"), pd.read_csv(study / "out/scores.csv")
-    assert list(scores) == ["specimen", *model.get_feature_names_out(), "centroid_size", "misfit", "notes"]
+    assert list(scores) == [
+        "specimen",
+        *model.get_feature_names_out(),
+        "centroid_size",
+        "misfit",
+        "notes",
+        "confidence",
+    ]
     assert list(scores.specimen) == list(leaves)
     np.testing.assert_allclose(scores.filter(regex=r"^z\d"), model.scores_)
 
