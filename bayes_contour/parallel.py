@@ -23,11 +23,16 @@ def single_threaded_blas() -> Any:
 
 
 def run[T](
-    function: Callable[..., T], tasks: Iterable[tuple[Any, ...]], n_jobs: int | None, label: str = ""
+    function: Callable[..., T],
+    tasks: Iterable[tuple[Any, ...]],
+    n_jobs: int | None,
+    label: str = "",
+    lengthy: bool = False,
 ) -> list[T]:
     """Call `function(*task)` for each task, in threads by default, since the kernels release the GIL.
 
-    With a `label`, a long run shows its progress.
+    With a `label`, a long run shows its progress. `lengthy` work goes to processes, which take seconds to start
+    but do not queue for the GIL.
     """
     tasks = list(tasks)
     with single_threaded_blas():
@@ -38,7 +43,9 @@ def run[T](
             return Parallel(n_jobs=n_jobs, prefer="threads")(calls)
         with progress.step(label, len(tasks)) as advance:
             results = []
-            for result in Parallel(n_jobs=n_jobs, prefer="threads", return_as="generator")(calls):
+            for result in Parallel(n_jobs=n_jobs, prefer="processes" if lengthy else "threads", return_as="generator")(
+                calls
+            ):
                 results.append(result)
                 advance()
             return results

@@ -5,6 +5,7 @@ from numpy.typing import NDArray
 from scipy import fft
 
 from bayes_contour.arrays import Floats, Points
+from bayes_contour.compiling import kernel
 
 
 def as_complex(xy: Floats) -> Points:
@@ -25,12 +26,37 @@ def arc_fractions(points: Points, closed: bool) -> Floats:
     return length[: len(points)] / length[-1]
 
 
+@kernel(fastmath=False)
+def _interpolate(at: Floats, places: Floats, values: Floats, closed: bool) -> Floats:
+    """(R, A, C) from (R, A), (R, P) and (R, P, C), any of which may have one row for all."""
+    rows, last = max(len(at), len(places), len(values)), places.shape[1] - 1
+    found = np.empty((rows, at.shape[1], values.shape[2]))
+    for r in range(rows):
+        wanted, known, own, j = at[r % len(at)], places[r % len(places)], values[r % len(values)], 0
+        for a in range(len(wanted)):
+            x = wanted[a] - np.floor(wanted[a] - known[0]) if closed else wanted[a]
+            if x < known[j]:
+                j = 0
+            while j < last and known[j + 1] <= x:
+                j += 1
+            after, width = (j + 1, known[j + 1] - known[j]) if j < last else (0, known[0] + 1 - known[j])
+            share = max(x - known[j], 0.0) / width if width > 0 and (closed or j < last) else 0.0
+            for c in range(own.shape[1]):
+                found[r, a, c] = own[j, c] + share * (own[after, c] - own[j, c]) if x == x else np.nan
+    return found
+
+
 def along[T: np.inexact](at: Floats, places: Floats, values: NDArray[T], closed: bool) -> NDArray[T]:
-    """Interpolate `values`, known at rising `places`, going round again if the outline is closed."""
-    if closed:
-        at = (at - places[0]) % 1 + places[0]
-        places, values = np.append(places, places[0] + 1), np.append(values, values[0])
-    return np.interp(at, places, values)  # type: ignore[return-value]
+    """Interpolate `values`, known at rising `places`, going round again if the outline is closed.
+
+    `places` or `values` may have a row for each of many outlines, and then so may `at`.
+    """
+    at, values = np.array(at, float, order="C"), np.array(values, order="C")
+    single, size = places.ndim == values.ndim == 1, values.shape[-1]
+    wanted, reals = at.reshape(1, -1) if single else np.atleast_2d(at), values.view(float)
+    known = np.array(places, order="C").reshape(-1, size)
+    found = _interpolate(wanted, known, reals.reshape(-1, size, reals.shape[-1] // size), bool(closed))
+    return found.view(values.dtype).reshape(at.shape if single else found.shape[:2])
 
 
 def carry(at: Floats, places: Floats, values: Floats, closed: bool) -> Floats:
@@ -44,15 +70,15 @@ def wrapped[T: (float, Floats)](offsets: T) -> T:
 
 
 def even(count: int, closed: bool) -> Floats:
-    return np.linspace(0, 1, count, endpoint=not closed)
+    return np.arange(count) / max(count - (not closed), 1)
 
 
-def blur[T: np.inexact](values: NDArray[T], sd: float, closed: bool) -> NDArray[T]:
+def blur[T: np.inexact](values: NDArray[T], sd: float | Floats, closed: bool) -> NDArray[T]:
     """Smooth along the last axis with the discrete Gaussian kernel. Open curves keep their ends."""
-    if sd == 0:
+    if not np.any(sd):
         return values
     count = values.shape[-1]
-    line = 0 * values if closed else np.linspace(values[..., 0], values[..., -1], count, axis=-1)
+    line = 0.0 if closed else values[..., :1] + (values[..., -1:] - values[..., :1]) * even(count, False)
     cycle = as_cycle(values - line, closed)
     smooth = fft.ifft(fft.fft(cycle) * blur_gain(cycle.shape[-1], sd))[..., :count]
     return line + (smooth if np.iscomplexobj(values) else smooth.real)

@@ -59,7 +59,7 @@ class ContourEstimator(ContourWorkflow, TransformerMixin, BaseEstimator):
         n_warp_basis: int = 16,
         method: str = "map",
         max_iter: int = 1000,
-        max_samples: int | None = 5000,
+        max_samples: int | None = 2000,
         random_state: int | np.random.RandomState | None = 0,
         n_jobs: int | None = -1,
     ) -> None:

@@ -50,6 +50,7 @@ def fit(
         run.tell(f"Read {count(len(specimens), 'outline')} of {points} points from {name_of(files)}.")
         sheet = add_known(run, specimens, known, reading["skip_bad"])
         run.summary["reading"] = reading
+        questions.check([one.name for one in specimens], sheet, **_asked(sheet, known))
 
         estimator = estimator_class(kind)
         model = (estimator.paper if paper else estimator)(**settings, random_state=options.seed, n_jobs=options.jobs)
@@ -57,6 +58,12 @@ def fit(
             _fit(run, model, specimens, paper=paper, sheet=sheet, known=known)
         except InputError as error:
             raise InputError(f"{name_of(files)}: {error}") from None
+
+
+def _asked(sheet: pd.DataFrame | None, known: Known) -> dict[str, Any]:
+    columns = {"group": known.group, "together": known.together}
+    found = {key: None if sheet is None or name is None else find_column(sheet, name) for key, name in columns.items()}
+    return found | {"formula": known.formula, "tree": known.tree}
 
 
 def _fit(
@@ -73,9 +80,8 @@ def _fit(
 
     findings = shape_report.Findings(None, "")
     if known is not None:
-        group = None if sheet is None or known.group is None else find_column(sheet, known.group)
         with run.busy("Testing"):
-            findings = questions.ask(run, model, sheet, group=group, formula=known.formula, tree=known.tree)
+            findings = questions.ask(run, model, sheet, **_asked(sheet, known))
     model.save(run.folder / "model.nc")
     if run.page:
         with run.busy("Drawing"):

@@ -59,34 +59,38 @@ class Features(NamedTuple):
         return Features(values.conj() if reflect else values, marks)
 
 
-def features(outline: Trace, search: Search, fine: bool = False) -> Features:
-    """At even steps along the smoothed outline."""
+def features(outlines: list[Trace], search: Search, fine: bool = False) -> list[Features]:
+    """At even steps along each smoothed outline."""
     count, further_blur, scale = search.coarse, search.coarse_blur, search.coarse * search.coarse_bend
     if fine:
         count, further_blur, scale = search.fine, search.fine_blur, search.fine * search.fine_bend
-    arc, points, closed = outline.smooth_arc, outline.smooth, search.closed
+    closed, steps = search.closed, even(count + 1, False)
+    arc = even(2 * search.fine, closed) if further_blur else steps
+    nodes = np.array([along(arc, one.smooth_arc, one.smooth, closed) for one in outlines])
     if further_blur:
-        arc = even(2 * search.fine, closed)
-        points = blur(along(arc, outline.smooth_arc, points, closed), len(arc) * further_blur, closed)
-    nodes = along(even(count + 1, False), arc, points, closed)
-    tangent = np.exp(1j * np.angle(np.diff(nodes)))
+        nodes = along(steps, arc, blur(nodes, len(arc) * further_blur, closed), closed)
+    tangent = _unit(np.diff(nodes))
     soft = blur(tangent, scale, closed)
-    bend = (np.roll(soft, -1) - np.roll(soft, 1) if closed else 2 * np.gradient(soft)) * scale
-    values = [tangent, search.bend_weight * bend, search.position_weight * (nodes[1:] + nodes[:-1]) / 2]
-    return Features(np.array(values), outline.marks)
+    bend = (np.roll(soft, -1, axis=1) - np.roll(soft, 1, axis=1) if closed else 2 * np.gradient(soft, axis=1)) * scale
+    values = tangent, search.bend_weight * bend, search.position_weight * (nodes[:, 1:] + nodes[:, :-1]) / 2
+    return [Features(own, one.marks) for own, one in zip(np.stack(values, axis=1), outlines, strict=True)]
 
 
-def _local_turns(template: Points, tangents: Points, guess: Match, search: Search) -> Points:
-    """The slow turning, beyond the guess's own, that takes an outline's tangents to the template's.
+def _unit(values: Points) -> Points:
+    return np.divide(values, abs(values), out=np.ones_like(values), where=values != 0)
+
+
+def _local_turns(template: Points, tangents: Points, guesses: list[Match], search: Search) -> Points:
+    """The slow turning, beyond the guess's own, that takes each outline's tangents to the template's.
 
     That is a difference of shape, which the modes will hold. Left in, it slides the points off their corners.
     """
-    count, closed = len(tangents), search.closed
+    count, closed = len(template), search.closed
     middles = (np.arange(count) + 0.5) / count
-    times = times_at(middles, _smoothed(guess.places, 1, closed), closed)
-    turns = along(times, middles, template, closed) * (guess.turn * tangents).conj()
-    turns = turns if closed else np.concatenate([turns, turns[::-1]])
-    return np.exp(1j * np.angle(blur(turns, search.local_turning * count, True)[:count]))
+    times = times_at(middles, _smoothed(np.array([guess.places for guess in guesses]), 1, closed), closed)
+    turns = along(times, middles, template, closed) * (np.array([[guess.turn] for guess in guesses]) * tangents).conj()
+    turns = turns if closed else np.hstack([turns, turns[:, ::-1]])
+    return _unit(blur(turns, search.local_turning * count, True)[:, :count])
 
 
 def refine(
@@ -103,14 +107,14 @@ def refine(
     count, closed = template.shape[1], search.closed
     middles, pins = (np.arange(count) + 0.5) / count, np.zeros((len(guesses), count), bool)
     shifts = np.array([round(guess.start * count) * closed for guess in guesses], np.intp)
-    values, stretches = np.empty((len(guesses), *template.shape), complex), {}
-    for n, (own, guess) in enumerate(zip(outlines, guesses, strict=True)):
-        values[n], marks = own.oriented(guess.reverse, guess.reflect)
-        if search.local_turning and count == search.fine:
-            values[n, :2] *= _local_turns(template[0], values[n, 0], guess, search)
-        if len(mark_times) and (knots := landmarks.knots(mark_times, marks, closed)) is not None:
+    oriented = [own.oriented(guess.reverse, guess.reflect) for own, guess in zip(outlines, guesses, strict=True)]
+    values, stretches = np.array([own.values for own in oriented]), {}
+    if search.local_turning and count == search.fine:
+        values[:, :2] *= _local_turns(template[0], values[:, 0], guesses, search)[:, None]
+    for n, own in enumerate(oriented if len(mark_times) else ()):
+        if (knots := landmarks.knots(mark_times, own.marks, closed)) is not None:
             stretches[n], shifts[n] = knots, 0
-            values[n] = [along(carry(middles, *knots, closed), middles, row, closed) for row in values[n]]
+            values[n] = along(carry(middles, *knots, closed), middles, values[n], closed)
             pins[n, (knots[0] * count).astype(int) % count] = True
     turns = np.array([guess.turn for guess in guesses], complex)
     costs, places, turns = match(template, values, shifts, turns, pins, int(search.band * count), closed)
@@ -120,7 +124,7 @@ def refine(
     return [Match(costs[n], g.reverse, g.reflect, places[n], turns[n]) for n, g in enumerate(guesses)]
 
 
-def _smoothed(places: Floats, sd: float, closed: bool) -> Floats:
+def _smoothed(places: Floats, sd: float | Floats, closed: bool) -> Floats:
     """Along the last axis."""
     nodes = even(places.shape[-1], False)
     if not closed:
@@ -132,35 +136,29 @@ def _smoothed(places: Floats, sd: float, closed: bool) -> Floats:
     return offsets[..., :1] + np.concatenate([0 * rise[..., :1], rise / rise[..., -1:]], axis=-1)
 
 
-def final_places(found: Match, outline: Trace, search: Search) -> Floats:
-    """A fine match's places, without the wiggles that the grid or the noise put in them."""
-    width = max(1 / search.fine, search.noise_smoothing * outline.blur, search.fine_blur)
-    return _smoothed(found.places, search.fine * width, search.closed)
+def final_places(matches: list[Match], outlines: list[Trace], search: Search) -> Floats:
+    """The fine matches' places, without the wiggles that the grid or the noise put in them."""
+    widths = [[max(1 / search.fine, search.noise_smoothing * one.blur, search.fine_blur)] for one in outlines]
+    return _smoothed(np.array([found.places for found in matches]), search.fine * np.array(widths), search.closed)
 
 
 def times_at(arc: Floats, places: Floats, closed: bool) -> Floats:
-    """The reference time at each arc length, given a match's places."""
+    """The reference time at each arc length, given a match's places, or a row of them for each of many."""
     end = -1 if closed else None
-    return carry(arc, places[:end], even(len(places), False)[:end], closed)
+    return carry(arc, places[..., :end], even(places.shape[-1], False)[:end], closed)
 
 
 def mean_features(outlines: list[Features], matches: list[Match], closed: bool) -> Points:
     """Average the matched features, at reference times that follow the outlines' mean arc length."""
-    count = outlines[0].values.shape[1]
-    nodes = even(count + 1, False)
-    places = np.array([found.places for found in matches])
+    values = np.array([own.oriented(m.reverse, m.reflect).values for own, m in zip(outlines, matches, strict=True)])
+    nodes, places = even(values.shape[2] + 1, False), np.array([found.places for found in matches])
     places = _smoothed(places, 1, closed) if places.shape[1] > 2 else places[:, :1] + nodes
-    mean = places.mean(axis=0) - (places.mean() - 0.5) * closed
-    end = -1 if closed else None
-    middles = (nodes[1:] + nodes[:-1]) / 2
-    total, weights = np.zeros_like(outlines[0].values), np.zeros(count)
-    for own, found, place in zip(outlines, matches, places, strict=True):
-        arc = carry(nodes, mean[:end], place[:end], closed)
-        weight, at = np.sqrt(abs(np.diff(arc))), (arc[1:] + arc[:-1]) / 2
-        rows = own.oriented(found.reverse, found.reflect).values
-        total += weight * found.turn * np.array([along(at, middles, row, closed) for row in rows])
-        weights += weight
-    return total / weights
+    mean, end = places.mean(axis=0) - (places.mean() - 0.5) * closed, -1 if closed else None
+    arcs, middles = carry(nodes, mean[:end], places[:, :end], closed), (nodes[1:] + nodes[:-1]) / 2
+    weights, at = np.sqrt(abs(np.diff(arcs))), (arcs[:, 1:] + arcs[:, :-1]) / 2
+    turned = weights * np.array([[found.turn] for found in matches])
+    sums = [(turned * along(at, middles, values[:, k], closed)).sum(axis=0) for k in range(values.shape[1])]
+    return np.array(sums) / weights.sum(axis=0)
 
 
 def improve(

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bayes_contour.arrays import Indices
+from bayes_contour.arrays import Flags, Indices
 from bayes_contour.contour.align import ways
 from bayes_contour.contour.align.features import Search
 from bayes_contour.contour.align.ways import Chosen, Odds, Options, Ways
@@ -12,6 +12,7 @@ from bayes_contour.contour.curves import wrapped
 
 MOST_STEPS, TOSSES = 8, 8
 DOUBT = 0.25  # rival solutions share the belief by this power of their evidence, which is rough
+HOPELESS = 6.0  # log-likelihood an outline by which a start may trail: more than any habit could make up
 SETTLED = 0.05  # the most that an outline's best way may change in probability
 
 
@@ -113,22 +114,28 @@ def _allow_for_symmetry(best: Chosen, every: Options, odds: Odds, closed: bool) 
     _raise_to(chance - _tightness(every, _sure((rows, starts)), closed), turned[0], turned[1], every, odds)
 
 
-def _allow_for(rival: Chosen, log_odds: float, best: Chosen, every: Options, odds: Odds) -> None:
-    """Give the ways of a rival solution their share, once it is shifted, reversed or reflected to agree most."""
-    count, own, other = (
-        every.harmonics.shape[1],
-        every.orientations[best.rows[:, 0]],
-        every.orientations[rival.rows[:, 0]],
-    )
+def _in_frame_of(best: Chosen, rival: Chosen, every: Options) -> tuple[Indices, Indices, Flags]:
+    """A rival's orientations and starts, all shifted, reversed or reflected to agree most, and where they differ."""
+    count = every.harmonics.shape[1]
+    own, other = every.orientations[best.rows[:, 0]], every.orientations[rival.rows[:, 0]]
     change = np.bincount(own ^ other).argmax()
     starts = rival.starts[:, 0] * (-1 if change % 2 else 1)
     gaps = (best.starts[:, 0] - starts)[own ^ other == change]
-    starts = (
-        starts + gaps[np.exp(8 * np.cos(2 * np.pi * (gaps[:, None] - gaps) / count)).sum(axis=1).argmax()]
-    ) % count
+    support = np.exp(8 * np.cos(2 * np.pi * (gaps[:, None] - gaps) / count)).sum(axis=1)
+    starts = (starts + gaps[support.argmax()]) % count
     differs = (own != other ^ change) | (abs(wrapped((starts - best.starts[:, 0]) / count)) > ways.SAME_WAY)
-    rows = np.flatnonzero(differs[every.owners] & (every.orientations == (other ^ change)[every.owners]))
-    _raise_to(log_odds, rows, starts[every.owners[rows]], every, odds)
+    return other ^ change, starts, differs
+
+
+def _agree(best: Chosen, rival: Chosen, every: Options) -> bool:
+    return not _in_frame_of(best, rival, every)[2].any()
+
+
+def _allow_for(rival: Chosen, log_odds: float, best: Chosen, every: Options, odds: Odds) -> None:
+    """Give the ways of a rival solution their share."""
+    orientations, starts, differs = _in_frame_of(best, rival, every)
+    if len(rows := np.flatnonzero(differs[every.owners] & (every.orientations == orientations[every.owners]))):
+        _raise_to(log_odds, rows, starts[every.owners[rows]], every, odds)
 
 
 def learn_ways(every: Options, search: Search, wanted: tuple[bool | str, bool | str]) -> tuple[Ways, Odds]:
@@ -138,7 +145,14 @@ def learn_ways(every: Options, search: Search, wanted: tuple[bool | str, bool | 
     """
     starts = [_chained(every)] + [_on_axes(every) for _ in range(search.closed)]
     starts += [_as_given(every, by_rotation) for by_rotation, on in zip((True, False), wanted, strict=True) if on]
-    solutions = [_settle(every, picks, search, wanted) for picks in starts]
+    solutions = [_settle(every, starts[0], search, wanted)]
+    for picks in starts[1:]:
+        known = any(_agree(one.chosen, _sure(picks), every) for one in solutions)
+        behind = max(_tightness(every, one.chosen, search.closed) for one in solutions) - _tightness(
+            every, _sure(picks), search.closed
+        )
+        if not known and (behind < HOPELESS * len(picks[0]) or True in wanted):
+            solutions.append(_settle(every, picks, search, wanted))
     most = max(one.evidence for one in solutions)
     best = next(one for one in solutions if one.evidence > most - 0.1)
     # Time starts at the standard start of the most typical outline, whichever solution won.

@@ -18,7 +18,7 @@ LEAST_CONCENTRATION = 2.0  # anything broader is the uniform part's to explain
 # The log-likelihood that a habit must gain over the uniform. Angles drawn at random reach the first in under one
 # study in a hundred; the second is for the two ends of an open outline, where only a share is fitted.
 NEEDED_GAIN, NEEDED_GAIN_OF_ENDS = 8.0, 4.0
-ROUNDS = 8
+ROUNDS, RAYLEIGH, NEGLIGIBLE = 5, 2.5, 0.01
 INSISTED = 1e-3  # the share left to exceptions when the user says that there are none
 
 
@@ -98,10 +98,14 @@ def learn_habits(
 
     `wanted` holds the options `oriented` and `same_start`.
     """
+    counted = weights > NEGLIGIBLE
+    angles, sides, weights = angles[:, counted], sides[counted], weights[counted]
     means, concentrations, allowed, most = np.zeros((2, 2)), np.zeros(2), np.ones((2, 3)), 0.0
     for k, option in enumerate(wanted):
-        if option:
-            ends = k == 1 and not closed
+        ends = k == 1 and not closed
+        # Rayleigh's test, of the angles and of their doubles, spares the EM where there is plainly nothing.
+        sums = np.array([weights * (sides == side) for side in (0, 1)]) @ np.exp(1j * np.outer(angles[k], [1, 2]))
+        if option and (option != "auto" or (abs(sums) ** 2).sum(axis=0).max() > RAYLEIGH * weights.sum()):
             means[k], concentration, gain = _learn_one(angles[k], sides, weights, ends)
             if option != "auto":
                 allowed[k, 1:] = INSISTED

@@ -20,13 +20,18 @@ MISFIT_SPREADS = 3.0  # the same for the misfit, which serves where there is no 
 FEWEST = 6  # with fewer outlines none can be called typical
 
 
+def _steps(points: Points) -> Points:
+    """Outlines are compared by the steps between their points, in which a missing corner or a spike shows."""
+    return np.diff(points[:, ::EVERY], axis=1)
+
+
 class Screen(NamedTuple):
     mean: Points
     precision: Floats
     limit: float  # of `distances`
 
     def distances(self, points: Points) -> Floats:
-        residuals = (matched_to(self.mean, points[:, ::EVERY]) - self.mean).view(np.float64)
+        residuals = (matched_to(self.mean, _steps(points)) - self.mean).view(np.float64)
         return np.sqrt(((residuals @ self.precision) * residuals).sum(axis=1))
 
 
@@ -38,7 +43,7 @@ def limit_of(distances: Floats, spreads: float = SPREADS) -> float:
 
 def _judge(points: Points, kept: Flags) -> tuple[Screen, Floats]:
     """A screen from the kept outlines, and every outline's distance from the kept ones other than itself."""
-    own, count = points[kept, ::EVERY], kept.sum()
+    own, count = _steps(points[kept]), kept.sum()
     mean = procrustes_mean(own)
     residuals = (matched_to(mean, own) - mean).view(np.float64)
     ridge = RIDGE * np.median((residuals**2).sum(axis=1)) + 1e-8
@@ -50,7 +55,7 @@ def _judge(points: Points, kept: Flags) -> tuple[Screen, Floats]:
 
 def most_typical(points: Points, share: float) -> Flags:
     """The `share` of (N, points) corresponded outlines that lie nearest to their own mean."""
-    kept, points = np.ones(len(points), bool), points[:, ::EVERY]
+    kept, points = np.ones(len(points), bool), _steps(points)
     for _ in range(3):
         mean = procrustes_mean(points[kept])
         distances = np.linalg.norm(matched_to(mean, points) - mean, axis=1)

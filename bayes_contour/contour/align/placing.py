@@ -153,7 +153,7 @@ def _with_times(outline: Trace, best: Match, template: Template) -> tuple[Trace,
     outline = tracing.reverse(outline) if best.reverse else outline
     outline = tracing.reflect(outline) if best.reflect != template.reflect else outline
     if search.elastic:
-        times = times_at(outline.arc, final_places(best, outline, search), closed)
+        times = times_at(outline.arc, best.places, closed)
     else:
         times = outline.arc - best.start * closed
     if len(template.marks.times):
@@ -164,14 +164,16 @@ def _with_times(outline: Trace, best: Match, template: Template) -> tuple[Trace,
 def place_all(outlines: list[Trace], template: Template) -> list[Placed]:
     """Orient each outline and give its points their times."""
     search = template.search
-    values = [features(outline, search) for outline in outlines]
+    values = features(outlines, search)
     guesses = _guesses(outlines, values, template)
     found = _matched(_matched(guesses, values, template), values, template)  # the first settles the rotation
     decided = [_decide(*each, template) for each in zip(outlines, guesses, found, strict=True)]
     winners = [best for best, _ in decided]
     if search.elastic:
-        values = [features(outline, search, fine=True) for outline in outlines]
+        values = features(outlines, search, fine=True)
         winners = refine(template.fine, values, winners, search, template.marks.times)
+        smooth = final_places(winners, outlines, search)
+        winners = [best._replace(places=places) for best, places in zip(winners, smooth, strict=True)]
     return [
         Placed(*_with_times(outline, best, template), verdict)
         for outline, best, (_, verdict) in zip(outlines, winners, decided, strict=True)

@@ -21,6 +21,7 @@ from bayes_contour.errors import InputError
 from bayes_contour.io.outlines import Outlines
 
 FEWEST_WHOLE = 3
+FEW_OUTLIERS = 0.02  # a larger share of them would leave its mark on the template
 SURELY_WHOLE, FOLDS = 0.6, 3  # the share of the outlines that first stand for the whole ones, when some are chipped
 
 
@@ -105,40 +106,54 @@ def _seem_chipped(traces: list[Trace], template: Template, placed: list[Placed],
     return chipped if (~chipped).sum() >= FEWEST_WHOLE else chipped & ~typical
 
 
-def screened(placed: list[Placed], closed: bool) -> tuple[Screen | None, Flags]:
-    outlier = np.array([bool(one.remains and one.remains.poor) for one in placed])
-    whole = [n for n, one in enumerate(placed) if one.remains is None]
-    screen, outlier[whole] = outliers.find_outliers(corresponded([placed[n] for n in whole], closed))
-    return screen, outlier
+def flag_outliers(placed: list[Placed], screen: Screen | None, closed: bool) -> Flags:
+    """Of outlines that the screen has not seen. A broken one is judged by how well it could be placed."""
+    outlier = np.array([bool(one.remains and one.remains.poor) for one in placed], bool)
+    if screen and (whole := [n for n, one in enumerate(placed) if one.remains is None]):
+        outlier[whole] = screen.distances(corresponded([placed[n] for n in whole], closed)) > screen.limit
+    return outlier
+
+
+def _learn(
+    outlines: Outlines, traces: list[Trace], rules: Rules
+) -> tuple[Template, dict[int, Placed], Screen | None, Indices]:
+    """A template from the outlines that are whole and belong; those, placed; the screen; and the outliers."""
+
+    def search(chosen: Indices) -> tuple[Template, list[Placed]]:
+        return _search_whole([traces[n] for n in chosen], outlines.landmark_names, rules)
+
+    whole = np.flatnonzero(~outlines.partial)
+    template, placed = search(whole)
+    if rules.damaged and (chipped := _seem_chipped([traces[n] for n in whole], template, placed, rules.n_jobs)).any():
+        template, placed = search(whole := whole[~chipped])
+    points = corresponded(placed, template.closed)
+    screen, outlier = outliers.find_outliers(points)
+    odd, points = whole[outlier], points[~outlier]
+    if outlier.sum() > max(2, FEW_OUTLIERS * len(outlier)) and not rules.search.published:
+        template, placed = search(whole := whole[~outlier])
+        points = corresponded(placed, template.closed)
+        screen = outliers.find_outliers(points)[0]
+    template = replace(template, shapes=learn_shapes(points, template.closed))
+    return template, dict(zip(whole.tolist(), placed, strict=True)), screen, odd
 
 
 def search_study(outlines: Outlines, rules: Rules, template: Template | None = None) -> Searched:
     """With a `template`, that of another fit, none is learnt."""
     closed, suspect = rules.search.closed, ~outlines.partial & rules.damaged
-    traces = given.traces(outlines, closed)
-
-    def learn(whole: Indices) -> tuple[Template, list[Placed]]:
-        return _search_whole([traces[n] for n in whole], outlines.landmark_names, rules)
-
-    if template is not None:
-        placed = place_new(traces, outlines.partial, suspect, template, None, rules.n_jobs)
-        screen, outlier = screened(placed, closed)
+    traces, placed, screen, odd = given.traces(outlines, closed), dict[int, Placed](), None, np.empty(0, np.intp)
+    if learning := template is None:
+        template, placed, screen, odd = _learn(outlines, traces, rules)
+    assert template is not None
+    rest = np.setdiff1d(np.arange(len(traces)), list(placed))
+    found = place_new([traces[n] for n in rest], outlines.partial[rest], suspect[rest], template, None, rules.n_jobs)
+    placed |= zip(rest.tolist(), found, strict=True)
+    every = [placed[n] for n in range(len(traces))]
+    given.check_order(every, template, outlines.names)
+    outlier = np.zeros(len(traces), bool)
+    outlier[rest] = flag_outliers(found, screen, closed)
+    if learning:
+        outlier[[n for n in odd if every[n].remains is None]] = True
     else:
-        whole = np.flatnonzero(~outlines.partial)
-        template, placed = learn(whole)
-        if (
-            rules.damaged
-            and (chipped := _seem_chipped([traces[n] for n in whole], template, placed, rules.n_jobs)).any()
-        ):
-            template, placed = learn(whole := whole[~chipped])
-        points = corresponded(placed, closed)
-        screen, outlier = outliers.find_outliers(points)
-        template = replace(template, shapes=learn_shapes(points[~outlier], closed))
-        if len(rest := np.setdiff1d(np.arange(len(traces)), whole)):
-            placed += place_new(
-                [traces[n] for n in rest], outlines.partial[rest], suspect[rest], template, None, rules.n_jobs
-            )
-            placed = [placed[k] for k in np.argsort(np.concatenate([whole, rest]))]
-            screen, outlier = screened(placed, closed)
-    given.check_order(placed, template, outlines.names)
-    return Searched(template, placed, screen, outlier)
+        whole = [n for n, one in enumerate(every) if one.remains is None]
+        screen, outlier[whole] = outliers.find_outliers(corresponded([every[n] for n in whole], closed))
+    return Searched(template, every, screen, outlier)

@@ -66,7 +66,7 @@ def learn_template(outlines: list[Trace], search: Search, wanted: tuple[bool | s
     Where even the best matches are poor, the outlines' fine detail does not correspond. Matching it would stamp
     chance bumps on the mean, so it is blurred away.
     """
-    values = [features(outline, search) for outline in outlines]
+    values = features(outlines, search)
     every = ways.options(outlines, values, search.closed, search.mirror)
     learnt, odds = learn_ways(every, search, wanted)
     chosen = ways.choose(every, odds)[0]
@@ -79,7 +79,7 @@ def learn_template(outlines: list[Trace], search: Search, wanted: tuple[bool | s
         search = search._replace(fine_bend=search.coarse_bend, fine_blur=RAGGED_BLUR * bool(cost > VERY_RAGGED))
     fine = np.empty((3, 0), complex)
     if search.elastic:
-        values = [features(outline, search, fine=True) for outline in outlines]
+        values = features(outlines, search, fine=True)
         fine, matches = improve(mean_features(values, matches, search.closed), values, matches, search, 2)
     as_given = [1e-3 if outline.mirrored else 1.0 for outline in outlines]
     backwards = np.average([o.backwards != m.reverse for o, m in zip(outlines, matches, strict=True)], weights=as_given)

@@ -10,7 +10,7 @@ from bayes_contour.arrays import Flags, Floats
 from bayes_contour.contour.align import broken, given, outliers, study
 from bayes_contour.contour.align.broken import Placer
 from bayes_contour.contour.align.outliers import Screen
-from bayes_contour.contour.align.placing import Placed, corresponded
+from bayes_contour.contour.align.placing import Placed
 from bayes_contour.contour.align.template import Template
 from bayes_contour.contour.align.working import observe
 from bayes_contour.contour.fit import completion, outline_fit
@@ -20,7 +20,8 @@ from bayes_contour.contour.model.density import Fit, Model, Observed, batches
 from bayes_contour.contour.record import Alignment, ContourRecord
 from bayes_contour.io.outlines import Outlines
 
-BATCH = 32
+BATCH = 64
+MANY, MANY_SUSPECT = 3000, 100  # outlines that repay starting processes
 
 
 class Fixed(NamedTuple):
@@ -62,10 +63,7 @@ def _fit_batch(outlines: Outlines, fixed: Fixed, damaged: bool, using: Placer | 
     traces = given.traces(outlines, template.closed)
     placed = study.place_new(traces, outlines.partial, ~outlines.partial & damaged, template, using, 1)
     given.check_order(placed, template, outlines.names)
-    outlier = np.array([bool(one.remains and one.remains.poor) for one in placed])
-    if fixed.screen and (whole := [n for n, one in enumerate(placed) if one.remains is None]):
-        distances = fixed.screen.distances(corresponded([placed[n] for n in whole], template.closed))
-        outlier[whole] = distances > fixed.screen.limit
+    outlier = study.flag_outliers(placed, fixed.screen, template.closed)
     return fit_placed(outlines, placed, outlier, fixed, extra)
 
 
@@ -73,7 +71,9 @@ def fit_new(outlines: Outlines, fixed: Fixed, damaged: bool, extra: str, n_jobs:
     outlines = given.with_known_landmarks(outlines, fixed.template.marks.names)
     using = broken.placer(fixed.template) if damaged or outlines.partial.any() else None
     tasks = [(outlines[part], fixed, damaged, using, extra) for part in batches(len(outlines), BATCH)]
-    return parallel.run(_fit_batch, tasks, n_jobs, "Aligning outlines")
+    return parallel.run(
+        _fit_batch, tasks, n_jobs, "Aligning outlines", lengthy=len(outlines) > (MANY_SUSPECT if damaged else MANY)
+    )
 
 
 def align(record: ContourRecord, outlines: Outlines, damaged: bool, n_jobs: int | None) -> Alignment:

@@ -32,20 +32,18 @@ def _resampled(
     matches = [starts[n] for n in chosen]
     template_coarse, matches = improve(mean_features(coarse[:1], matches[:1], closed), coarse, matches, search, 4)
     learnt, matches = improve(mean_features(fine, matches, closed), fine, matches, search, 2)
-    found = [
-        times_at(own.marks, final_places(m, placed[n].trace, search), closed)
-        for n, own, m in zip(chosen, fine, matches, strict=True)
-    ]
-    mark_times = landmarks.learn_marks(template.marks.names, np.array(found), closed).times
+    places = final_places(matches, [placed[n].trace for n in chosen], search)
+    found = times_at(np.array([own.marks for own in fine]), places, closed)
+    mark_times = landmarks.learn_marks(template.marks.names, found, closed).times
 
-    times, nodes, arcs = dense_times(closed), even(search.fine + 1, False), []
+    times, nodes = dense_times(closed), even(search.fine + 1, False)
     total = np.zeros_like(mean)
     matches = refine(
         learnt, values[1], refine(template_coarse, values[0], starts, search, mark_times), search, mark_times
     )
-    for one, match, turn, pose in zip(placed, matches, turns, poses, strict=True):
-        arcs.append(final_places(match, one.trace, search))
-        points = along(np.interp(times, nodes, arcs[-1]), one.trace.arc, one.trace.smooth, closed)
+    arcs = final_places(matches, [one.trace for one in placed], search)
+    for one, arc, turn, pose in zip(placed, arcs, turns, poses, strict=True):
+        points = along(np.interp(times, nodes, arc), one.trace.arc, one.trace.smooth, closed)
         total += (turn * points + complex(*pose[1:])) / len(placed)
     at, points, _ = match_reference(total, mean, closed)
     at, signs = at[STATIONS], [-1 if one.trace.backwards else 1 for one in placed]
@@ -65,7 +63,7 @@ def search_errors(
         return {}
     whole = np.flatnonzero(~(aligned.partial | aligned.chipped) & (record.observed.looseness == 1))
     placed = place_all(given.traces(record.outlines[whole], template.closed), template)
-    values = tuple([features(one.trace, template.search, fine) for one in placed] for fine in (False, True))
+    values = tuple(features([one.trace for one in placed], template.search, fine) for fine in (False, True))
     poses, size = record.fit.own[whole, -3:], (RESAMPLES, min(len(placed), TEMPLATE_OUTLINES))
     tasks = [(placed, template, values, poses, mean, chosen) for chosen in rng.integers(len(placed), size=size)]
     means, own = map(
