@@ -28,8 +28,8 @@ class Habits(NamedTuple):
     means: Floats  # (2, 2): by angle and side
     concentrations: Floats  # (2,), zero where the angle is no evidence
     shares: Floats  # (3, 3)
-    # The log-likelihood gained by the stronger habit. The two gains do not add: a tracing that starts at the top
-    # ties start to rotation, however the specimens lay.
+    # The log-likelihood gained; by the weaker habit, if there are two. A tracing that starts at the top ties the
+    # start to the rotation, however the specimens lay.
     gain: float
 
     @property
@@ -100,7 +100,7 @@ def learn_habits(
     """
     counted = weights > NEGLIGIBLE
     angles, sides, weights = angles[:, counted], sides[counted], weights[counted]
-    means, concentrations, allowed, most = np.zeros((2, 2)), np.zeros(2), np.ones((2, 3)), 0.0
+    means, concentrations, allowed, least = np.zeros((2, 2)), np.zeros(2), np.ones((2, 3)), np.inf
     for k, option in enumerate(wanted):
         ends = k == 1 and not closed
         # Rayleigh's test, of the angles and of their doubles, spares the EM where there is plainly nothing.
@@ -110,10 +110,10 @@ def learn_habits(
             if option != "auto":
                 allowed[k, 1:] = INSISTED
             if option != "auto" or gain > (NEEDED_GAIN_OF_ENDS if ends else NEEDED_GAIN):
-                concentrations[k], most = concentration, max(most, gain)
+                concentrations[k], least = concentration, min(least, gain)
     if not concentrations.any():
         return NO_HABITS
-    habits = Habits(means, concentrations, NO_HABITS.shares, most)
+    habits = Habits(means, concentrations, NO_HABITS.shares, least)
     rotation, start = _both_parts(habits, angles, sides, closed)
     shares = habits.shares
     for _ in range(ROUNDS):

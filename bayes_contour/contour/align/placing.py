@@ -20,7 +20,7 @@ from bayes_contour.contour.model.density import DRAWN_POINTS
 
 NEGLIGIBLE = 1e-4  # a way this improbable is not matched
 # A match's cost is a mean square of about twice this many independent errors, so a way's odds go as this power of it.
-COST_POWER = 8.0
+COST_POWER = 6.0
 COST_POWER_ALONE = 23.0  # without a model of the ways; a runner-up that costs a tenth more then has odds of 1 to 9
 BETTER_MIRRORED = 0.6  # of the cost, before a reflection is suggested
 

@@ -22,7 +22,8 @@ ORIENTATIONS = (False, False), (True, False), (False, True), (True, True)  # (re
 HARMONICS = 12
 ORDERS = np.r_[-HARMONICS:0, 1 : HARMONICS + 1]
 RIDGE = 15.0  # the prior's scatter in every direction, in units of the mean variance
-TEMPERING = 0.6  # outlines are not Gaussian; at this power, stated probabilities hold in simulation
+DEGREES = 10  # of Student's t, so that an outline that is odd in every way decides little
+TEMPERING = 0.7  # outlines are not Gaussian; at this power, stated probabilities hold in simulation
 CANDIDATES = 4
 SAME_WAY = 0.1  # starts nearer than this, as a fraction of the length, are one way
 RULED_OUT = -1e4
@@ -44,8 +45,8 @@ class Ways(NamedTuple):
     """What a study has taught about the right way."""
 
     mean: Points  # (H,)
-    scatter: Floats  # (2H, 2H), with the prior's
-    power: float  # of Student's t: half the sum of the outlines and the directions in which they vary
+    scatter: Floats  # (2H, 2H): the t's scale matrix times its degrees of freedom
+    power: float  # of Student's t: half the sum of its degrees and the directions in which outlines vary
     mark_places: Floats  # (L,)
     mark_sds: Floats  # (L,)
     habits: Habits
@@ -207,9 +208,10 @@ def step(every: Options, chosen: Chosen, search: Search, wanted: tuple[bool | st
     habits = habit.learn_habits(angles, every.sides[chosen.rows].ravel(), weights.ravel(), search.closed, wanted)
     marks = _mark_places(every.marks[picked].reshape(weights.size, -1), weights.ravel(), search.closed)
     directions = (1 - ridge * np.linalg.inv(scatter).diagonal()).sum()
-    ways = Ways(mean, scatter, (count + directions) / 2, *marks, habits, every.harmonics[:, 0], np.empty(0))
+    degrees = min(count, DEGREES)
+    ways = Ways(mean, scatter * degrees / count, (degrees + directions) / 2, *marks, habits, every.harmonics[:, 0], np.empty(0))
 
     moved = (mean - own) / (count - 1)  # how far the mean moves without each outline
     others = scatter - scatters - (count - 1) * _reals(moved)[:, :, None] * _reals(moved)[:, None]
     residuals = _reals(turns[..., None] * every.harmonics - (mean + moved)[every.owners, None])
-    return ways, _odds(ways, every, _student(residuals, others, ways.power, every.owners), turns, search.closed)
+    return ways, _odds(ways, every, _student(residuals, others * degrees / count, ways.power, every.owners), turns, search.closed)
