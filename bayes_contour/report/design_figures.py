@@ -7,6 +7,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection, PolyCollection
 from matplotlib.patches import Ellipse
+from matplotlib.transforms import Bbox
 from scipy import stats
 from scipy.interpolate import RBFInterpolator
 from scipy.spatial import ConvexHull
@@ -21,6 +22,7 @@ from bayes_contour.report import drawing
 from bayes_contour.report.drawing import BLUE, GREY, INK, PALE, RED, label_cell, ring, shorten, signed, styled
 
 MOST_EFFECTS = 12
+MOST_NAMES = 40
 VISIBLE = 0.06  # a root mean square displacement, as a fraction of size, that shows in a small drawing
 
 
@@ -220,5 +222,15 @@ def _draw_tree(ax: Axes, tree: Tree, names: list[str], means: Floats) -> None:
     branches = np.stack([states[nodes[1:]], states[tree.parents[nodes[1:]]]], axis=1)
     ax.add_collection(LineCollection(list(branches), colors=INK, linewidths=0.8, zorder=4))
     ax.scatter(means[:, 0], means[:, 1], s=12, c=INK, linewidths=0, zorder=5)
-    for name, mean in zip(names, means, strict=True) if len(names) <= 30 else ():
-        ax.annotate(shorten(name, 16), mean, (3, 2), textcoords="offset points", fontsize=6.5, style="italic", zorder=6)
+    # From the outside in, each name goes above or below its dot if there is room. Sizes are about those of the text.
+    letter, line = np.ptp(ax.dataLim.get_points(), axis=0).max() * np.array([0.014, 0.028])
+    taken: list[Bbox] = []
+    for k in np.argsort(-np.linalg.norm(means - means.mean(axis=0), axis=1))[:MOST_NAMES]:
+        name, (x, y) = shorten(names[k], 16), means[k]
+        width = letter * len(name)
+        places = [
+            Bbox.from_bounds(x - left * width, y + up * line, width, line) for left in (0, 1) for up in (0.2, -1.2)
+        ]
+        if free := [box for box in places if not box.count_overlaps(taken)]:
+            taken.append(free[0])
+            ax.text(free[0].x0, free[0].y0, name, fontsize=6.5, style="italic", va="bottom", zorder=6)

@@ -122,4 +122,5 @@ def methods(findings: Findings) -> list[str]:
 
 
 def cited(findings: Findings) -> list[str]:
-    return ["Goodall"] * bool(findings.test) + ["Drake"] * bool(findings.size)
+    design = design_report.cited(findings.study) if findings.study else []
+    return ["Goodall"] * bool(findings.test) + ["Drake"] * bool(findings.size) + design

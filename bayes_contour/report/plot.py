@@ -1,8 +1,9 @@
 """Every figure of the reports. Each draws on `ax`, or on a new figure, and returns the axes."""
 
 from bayes_contour.report.analysis_figures import confusion, group_means, shape_against_size
-from bayes_contour.report.copula_figures import bic, density, pairs, segments
+from bayes_contour.report.copula_figures import bic, density, pairs, replicated_rows, segments
 from bayes_contour.report.design_figures import band, deformation_grids, effects, morphospace
+from bayes_contour.report.idr_figures import idr_agreement, idr_curve, idr_ranks
 from bayes_contour.report.posterior_figures import (
     cluster_probabilities,
     correspondence_intervals,
@@ -23,12 +24,16 @@ __all__ = [
     "density",
     "effects",
     "group_means",
+    "idr_agreement",
+    "idr_curve",
+    "idr_ranks",
     "mean",
     "mean_band",
     "mode_bands",
     "modes",
     "morphospace",
     "pairs",
+    "replicated_rows",
     "score_intervals",
     "scores",
     "segments",

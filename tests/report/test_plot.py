@@ -62,6 +62,11 @@ def posterior(pcm, gmcm):
     return xr.DataTree.from_dict({"posterior": xr.Dataset(draws), "clusters": clusters})
 
 
+def replicates():
+    rng = np.random.default_rng(0)
+    return rng.normal(size=(400, 2)) + (np.arange(400) < 120)[:, None] * rng.normal(3, 1.5, (400, 1))
+
+
 @pytest.mark.parametrize("name", bc.plot.__all__)
 def test_a_figure_draws_on_the_given_axes_alone(name, pcm, gmcm, posterior):
     firsts = {
@@ -71,9 +76,14 @@ def test_a_figure_draws_on_the_given_axes_alone(name, pcm, gmcm, posterior):
         "segments": lambda: np.array([[0, 1], [-1, 0]]),
         "band": lambda: bc.distributions.ShapeData(pcm).band(np.eye(4)),
         **dict.fromkeys(["effects", "deformation_grids"], lambda: bc.ShapeRegression("side").fit(pcm, {"side": SIDES})),
-    } | dict.fromkeys(["pairs", "density", "bic", "cluster_probabilities"], lambda: gmcm)
+        **dict.fromkeys(
+            ["idr_agreement", "idr_curve", "idr_ranks"], lambda: bc.idr(replicates(), scores=True, resamples=0)
+        ),
+    } | dict.fromkeys(["replicated_rows", "pairs", "density", "bic", "cluster_probabilities"], lambda: gmcm)
     draw, style = getattr(bc.plot, name), mpl.rcParams.copy()
     more = {"posterior": posterior} if "posterior" in inspect.signature(draw).parameters and name != "effects" else {}
+    if name == "replicated_rows":
+        more = {"predictive": gmcm.sample_prior_predictive(3)}
     figure, (left, right) = plt.subplots(1, 2)
     assert draw(firsts.get(name, lambda: pcm)(), ax=right, **more) is right
     figure.canvas.draw()

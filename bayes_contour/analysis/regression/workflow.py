@@ -66,7 +66,7 @@ class RegressionWorkflow:
         Returns
         -------
         DataTree
-            With `effects` (effect, point, xy), `mean_outline`, and the variables of `priors_`, such as `variance_share`.
+            With `effects` (effect, point, xy), `mean_outline`, `variance_share` and the other variables of `priors_`.
         """
         from bayes_contour.bayes import nuts
         from bayes_contour.bayes.regression import model, posterior
