@@ -110,6 +110,8 @@ def sample(
         raise KeyboardInterrupt
     statistics = trace["sample_stats"].to_dataset()
     statistics = statistics.assign({new: statistics[old] for old, new in ARVIZ_NAMES.items()})
+    if "target_integration_time" in settings:  # nutpie counts a path of the asked length as cut short
+        statistics["reached_max_treedepth"] = statistics["maxdepth_reached"] = statistics["depth"] >= 10
     return trace["posterior"]["vector"].to_numpy(), statistics
 
 

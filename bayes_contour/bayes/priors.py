@@ -9,6 +9,7 @@ import pymc as pm
 from pymc.distributions import transforms
 from pymc.distributions.transforms import _default_transform
 from pymc.logprob.transforms import Transform
+from pytensor.graph.replace import graph_replace
 
 from bayes_contour.arrays import Floats
 from bayes_contour.errors import InputError
@@ -97,11 +98,17 @@ class Bound(Transform):
         return self.inner.log_jac_det(value, *self.inputs)
 
 
+def logp(prior: Any, value: Any) -> Any:
+    """`pm.logp` at a tensor of a model. For a derived distribution, PyMC's would copy the model's variables."""
+    blank = value.type()
+    return graph_replace(pm.logp(prior, blank), {blank: value}, strict=False)
+
+
 def constrain(prior: Any, free: Any, share: bool = False) -> tuple[Any, Any]:
     """The tensors of a positive variable or a share, and of its log prior, from unconstrained values."""
     transform = Bound(prior, share)
     value = transform.backward(free)
-    return value, pm.logp(prior, value) + transform.log_jac_det(free)
+    return value, logp(prior, value) + transform.log_jac_det(free)
 
 
 def log_density(prior: Any, values: Floats) -> Floats:

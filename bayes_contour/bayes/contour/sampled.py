@@ -84,7 +84,7 @@ def _likelihood(sampler: Sampler, coords: dict[str, Any] | None = None) -> tuple
         features, own, outline_prior, *_ = Unfold()(offsets, *map(_data, prepared.chart))
         for name in sorted(sampler.given & set(priors.OWN)):  # the chart has the normal prior that stood in for it
             values, precision = own[PLACES[name]], prepared.centre.model.own_precision[None][PLACES[name]]
-            outline_prior += (pm.logp(sampler.priors[name], values) + _data(precision) * values**2 / 2).sum()
+            outline_prior += (shared.logp(sampler.priors[name], values) + _data(precision) * values**2 / 2).sum()
         pm.Potential("prior", scale_prior.sum() + outline_prior)
         curve_sd = scales[_data(prepared.centre.groups)]
         return model, SampledLikelihood()(features, curve_sd**-2, own, *map(_data, prepared.fixed))[0], curve_sd

@@ -30,7 +30,6 @@ DIMENSIONS = {
     "rotations": ("specimen",),
     "translations": ("specimen", "xy"),
 }
-LONGEST = [np.inf]
 
 
 def parameters(model: Model, fit: Fit) -> dict[str, Floats]:
@@ -95,7 +94,8 @@ class Reporter:
         """The draw as a fit of the sampler's model, and its entries of `DIMENSIONS`."""
         centre, observed = self.prepared.centre, self.record.observed
         model, (features, own, *_), found = centre.model, chart.unfold(offsets, *self.prepared.chart), {}
-        study = iterative.fixed(model, observed, noise.values(residual, LONGEST[0]), self.prepared.fixed.guess)
+        values = noise.values(residual, model.priors.longest_misfit)
+        study = iterative.fixed(model, observed, values, self.prepared.fixed.guess)
         curves, scores = population.draw_curves(centre, study, features, curve_sd, own, rng)
         if model.latent.linear:
             mean = curves[..., 0]

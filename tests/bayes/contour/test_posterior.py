@@ -79,7 +79,8 @@ def test_the_log_prior_is_pymcs_and_arviz_reads_it(pcm, posterior, tmp_path):
     for name, prior in pcm.priors_.items():
         expected = priors.log_density(prior, posterior["posterior"][name].to_numpy()[0, 0]).sum()
         assert float(posterior["log_prior"][name][0, 0]) == pytest.approx(expected, rel=1e-5)
-    assert az.psense(posterior, var_names=["tracing_sd"], group="prior")["tracing_sd"] < 0.1
+    with warnings.catch_warnings(action="ignore", category=FutureWarning):  # ArviZ's own use of xarray
+        assert az.psense(posterior, var_names=["tracing_sd"], group="prior")["tracing_sd"] < 0.1
     posterior.to_netcdf(tmp_path / "posterior.nc")
     assert xr.load_datatree(tmp_path / "posterior.nc").attrs["times"] == posterior.attrs["times"]
 
@@ -87,8 +88,8 @@ def test_the_log_prior_is_pymcs_and_arviz_reads_it(pcm, posterior, tmp_path):
 def test_replicas_vary_as_the_real_outlines_do(pcm, posterior):
     """A replica has new scores and noise, so it is as far from its specimen as two specimens are from each other."""
     points = pcm.alignment_.points
-    expected = np.sqrt(2 * points.var(axis=0, ddof=1).mean())
-    ours = pcm.sample_posterior_predictive(posterior, draws=20)
+    expected = np.sqrt((1 + 1.1 * 9 / 7) * points.var(axis=0, ddof=1).mean())  # the new one by Student's t
+    ours = pcm.sample_posterior_predictive(posterior, draws=60)
     theirs = pm.sample_posterior_predictive(
         posterior.isel(draw=slice(20), missing_dims="ignore"),
         model=pcm.to_pymc(),
@@ -178,7 +179,7 @@ def test_short_chains_warn_and_repeat_exactly(pcm):
     with pytest.warns(bc.ResultWarning) as caught:
         first = pcm.sample_posterior(10, chains=2, tune=100)
     assert "more draws" in str(caught[0].message)
-    assert "box03" in first.attrs["warnings"]
+    assert "is ambiguous: the chains" in first.attrs["warnings"]
     xr.testing.assert_equal(first["posterior"], sample(pcm, 10)["posterior"])
 
 
@@ -201,7 +202,7 @@ def test_the_papers_fit_of_open_outlines_is_sampled_with_a_warning(posterior):
 def test_outlines_that_fit_two_ways_are_named():
     angle, rng = even(60, True) * 2 * np.pi, np.random.default_rng(0)
     ellipses = [np.column_stack([a * np.cos(angle), np.sin(angle)]) for a in np.linspace(1.5, 2.5, 10)]
-    model = bc.PCM(1).fit(bc.Outlines(ellipses + rng.normal(0, 0.01, (10, 60, 2)), list("abcdefghij")))
+    model = bc.PCM(1, oriented=False, same_start=False).fit(bc.Outlines(ellipses + rng.normal(0, 0.01, (10, 60, 2)), list("abcdefghij")))
     assert "another start or direction" in sample(model, 10).attrs["warnings"]
 
 
