@@ -72,7 +72,10 @@ def nesting() -> None:
     (model, table, _), rng, trials = study("cannabis_leaflets"), np.random.default_rng(0), 3 if QUICK else 200
     plants, points = pd.factorize(table["plant"])[0], model.alignment_.points
     tables = [table.assign(made_up=(rng.permutation(plants.max() + 1) % 2)[plants]) for _ in range(trials)]
-    rows = [[f, *rates([p_value(f, points, one) for one in tables])] for f in ("made_up + (1|plant)", "made_up")]
+    rows = [
+        [f.replace("|", r"\|"), *rates([p_value(f, points, one) for one in tables])]
+        for f in ("made_up + (1|plant)", "made_up")
+    ]
     print_table([f"A made-up treatment of whole plants, {trials} trials", "p ≤ 0.05", "p ≤ 0.01"], rows)
     print(f"\n{bc.ShapeRegression(LEAFLETS).fit(model, table).anova_.to_string()}")
 
@@ -95,7 +98,7 @@ def tree() -> None:
     means = np.array([points[codes == k].mean(axis=0) for k in range(len(species))])
     cases = [
         ("Specimens, with the tree", "trait", points, codes, text),
-        ("Specimens, with (1 bar species) and no tree", "trait + (1|species)", points, codes, None),
+        ("Specimens, with random species and no tree", "trait + (1|species)", points, codes, None),
         ("Specimens, with neither", "trait", points, codes, None),
         ("Species' means, with the tree", "trait", means, np.arange(len(species)), text),
         ("Species' means, without it", "trait", means, np.arange(len(species)), None),
@@ -174,7 +177,8 @@ def speed() -> None:
         shapes += 0.3 * (times > 1) * (rng.permutation(shapes) - rng.permutation(shapes))
         tabling = timed(lambda: regression.fit(shapes, many))[1]  # noqa: B023
         posterior, sampling, _ = timed(lambda: regression.sample_posterior(**settings))
-        r_hat = max(float(value.max()) for value in az.rhat(posterior["posterior"].to_dataset()).data_vars.values())
+        draws = posterior["posterior"].to_dataset().isel(point=slice(None, None, 20))
+        r_hat = max(float(value.max()) for value in az.rhat(draws).data_vars.values())
         divergences = int(posterior["sample_stats"]["diverging"].sum())
         ratios = [f"{cpu:.2f} s, {cpu / fitting:.2f} fits" for cpu in (tabling, sampling)]
         rows.append([len(many), *ratios, f"{r_hat:.3f}", divergences])

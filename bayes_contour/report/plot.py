@@ -11,6 +11,7 @@ from bayes_contour.report.posterior_figures import (
     mode_bands,
     score_intervals,
 )
+from bayes_contour.report.posterior_replicas import replicated_outlines, replicated_residuals
 from bayes_contour.report.shape_figures import correspondences, mean, modes, scores, specimens, trace, variance, warps
 
 __all__ = [
@@ -33,6 +34,8 @@ __all__ = [
     "modes",
     "morphospace",
     "pairs",
+    "replicated_outlines",
+    "replicated_residuals",
     "replicated_rows",
     "score_intervals",
     "scores",
