@@ -200,7 +200,7 @@ def tracing() -> None:
         after = bc.classify(bc.common_resolution(model), coarse).accuracy
         return [name, points or "all", f"{before:.0%}", "yes" if warned else "no", f"{after:.0%}"]
 
-    cases = [("hearts", 20), ("molars", 20), ("molars", 35), ("vertebrae", 30), ("hearts", None)][: 1 if QUICK else 5]
+    cases = [("hearts", 20), ("hearts", 40), ("hearts", 56), ("vertebrae", 30), ("hearts", None)][: 1 if QUICK else 5]
     header = ["Set", "Points in the coarse half", "Told apart", "Warned", "At a common resolution"]
     print_table(header, (told_apart(*case) for case in cases))
 

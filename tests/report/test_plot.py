@@ -82,6 +82,15 @@ def test_a_figure_draws_on_the_given_axes_alone(name, pcm, gmcm, posterior):
     } | dict.fromkeys(["replicated_rows", "pairs", "density", "bic", "cluster_probabilities"], lambda: gmcm)
     draw, style = getattr(bc.plot, name), mpl.rcParams.copy()
     more = {"posterior": posterior} if "posterior" in inspect.signature(draw).parameters and name != "effects" else {}
+    if "replicas" in inspect.signature(draw).parameters:
+        real = xr.Dataset(
+            dict.fromkeys(["outlines", "residuals"], (("specimen", "point", "xy"), pcm.alignment_.points))
+        )
+        more = {
+            "replicas": xr.DataTree.from_dict(
+                {"observed_data": real, "posterior_predictive": real.expand_dims(chain=1, draw=3)}
+            )
+        }
     if name == "replicated_rows":
         more = {"predictive": gmcm.sample_prior_predictive(3)}
     figure, (left, right) = plt.subplots(1, 2)

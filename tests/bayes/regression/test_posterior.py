@@ -9,9 +9,13 @@ import numpy as np
 import pandas as pd
 import pymc as pm
 import pytest
+import xarray as xr
 from scipy import stats
 
 import bayes_contour as bc
+from bayes_contour.report.findings_report import Findings, add_findings
+from bayes_contour.workflows import design
+from bayes_contour.workflows.run import Options, running
 from tests.analysis.regression.studies import BULGE, CIRCLE, SHARED, TREE, leaves, same
 
 pytestmark = [pytest.mark.xdist_group("regression"), pytest.mark.filterwarnings("ignore:There are fewer than")]
@@ -118,6 +122,18 @@ def test_nested_shapes_is_a_dense_normal_in_density_and_in_draws():
     assert model.compile_logp(mode="FAST_COMPILE")({}) == pytest.approx(expected)
     draws = pm.draw(shapes, 2000, random_seed=0, mode="FAST_COMPILE")[..., 1]
     np.testing.assert_allclose(np.cov(draws.T), dense[1], atol=0.2)
+
+
+@pytest.mark.filterwarnings("ignore::bayes_contour.ResultWarning")
+def test_the_command_writes_bands_and_a_posterior_that_gives_them_again(study, tmp_path):
+    findings, out = Findings(None, ""), tmp_path / "out"
+    with running("fit", "A study", [], Options(out, print, jobs=1, sampling=(150, 1))) as run:
+        design.report_design(run, study, findings)
+        add_findings(run.page, None, findings)
+    again = bc.load(out / "design.nc").bands(xr.load_datatree(out / "design_posterior.nc"))
+    np.testing.assert_allclose(pd.read_csv(out / "effect_bands.csv")["upper"], again["upper"], atol=0.02)
+    assert pd.read_csv(out / "variance.csv").eval("lower < share < upper").all()
+    assert "The 90% band holds" in (out / "report.html").read_text("utf-8")
 
 
 def script(name):
