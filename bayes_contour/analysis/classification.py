@@ -46,6 +46,11 @@ class Classifier:
     def name(self, shapes: Shapes) -> pd.DataFrame:
         if shapes.values.shape[1:] != self.shapes.values.shape[1:]:
             raise InputError("Give new specimens in the form of the labelled ones: for a model, model.align(outlines).")
+        if shapes.ill_placed.any():
+            message = (
+                "The fit may have placed these broken specimens wrongly, which their probabilities do not allow for"
+            )
+            warnings.warn(f"{message}: {listed(shapes[shapes.ill_placed].labels)}.", ResultWarning, stacklevel=3)
         found, strange = np.zeros((len(shapes), len(self.groups))), np.zeros(len(shapes), bool)
         batches: list[tuple[Any, Any]] = [(shapes.whole, None)] if shapes.whole.any() else []
         if shapes.seen is not None:

@@ -22,7 +22,7 @@ from bayes_contour.analysis.regression.record import RegressionRecord
 from bayes_contour.analysis.regression.workflow import RegressionWorkflow
 from bayes_contour.arrays import Floats, Indices
 from bayes_contour.contour.design.reml import Projection, Response, estimate_ratios
-from bayes_contour.contour.design.shapes import as_shapes, listed, principal_coordinates
+from bayes_contour.contour.design.shapes import Shapes, as_shapes, listed, principal_coordinates
 from bayes_contour.contour.design.testing import ErrorTerms
 from bayes_contour.errors import InputError, ResultWarning
 from bayes_contour.io.model_file import saveable_settings, write_model
@@ -126,10 +126,7 @@ class ShapeRegression(RegressionWorkflow, BaseEstimator):
                 "pairs": tables.pairs(design, errors, points),
                 "disparity": tables.disparity(design, values, points),
             }
-        broken = np.array([n for n in np.flatnonzero(~whole) if design.can_predict(rows.iloc[[n]])], dtype=int)
-        if unplaced := [given.labels[n] for n in np.setdiff1d(np.flatnonzero(~whole), broken)]:
-            message = f"A posterior cannot use {listed(unplaced)}, as no whole specimen is of the same groups."
-            warnings.warn(message, ResultWarning, stacklevel=2)
+        broken = _usable_fragments(given, rows, design)
         self.record_ = RegressionRecord(design, given[whole], given[broken], rows.iloc[broken], ratios, found)
         return self
 
@@ -218,3 +215,17 @@ class ShapeRegression(RegressionWorkflow, BaseEstimator):
         own = [places[fold][places[fold] >= 0] for fold in folds]
         found = held_out(study, [fold for fold in own if len(fold)], self.random_state)
         return np.where(places >= 0, found[places], np.nan)
+
+
+def _usable_fragments(shapes: Shapes, rows: pd.DataFrame, design: Design) -> Indices:
+    """The broken specimens that a posterior can use, with a warning that names the others."""
+    unknown = np.array([not (whole or design.can_predict(rows.iloc[[n]])) for n, whole in enumerate(shapes.whole)])
+    reasons = {
+        "no whole specimen is of the same groups": unknown,
+        "the fit may have placed them wrongly": shapes.ill_placed,
+    }
+    for reason, left in reasons.items():
+        if left.any():
+            message = f"A posterior cannot use these broken specimens, as {reason}: {listed(shapes[left].labels)}."
+            warnings.warn(message, ResultWarning, stacklevel=3)
+    return np.flatnonzero(~(shapes.whole | unknown | shapes.ill_placed))

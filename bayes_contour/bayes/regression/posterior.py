@@ -36,7 +36,7 @@ def sample_posterior(study: Study, priors: Mapping[str, Any], run: nuts.Run) -> 
     groups = {"posterior": values, "log_prior": log_prior, "observed_data": {"shapes": study.scores}}
     groups["log_likelihood"] = {"shapes": log_likelihood.reshape(*shape, -1)}
     result = tree.assemble(groups, models.DIMS, models.coordinates(study), statistics)
-    nuts.warn_of_poor_sampling(result, models.shapes(study), ADVICE)
+    nuts.warn_of_poor_sampling(result, models.shapes(study), ADVICE * any(level.size < 5 for level in study.levels))
     return result
 
 

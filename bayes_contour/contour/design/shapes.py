@@ -26,13 +26,16 @@ class Shapes:
     sizes: Floats | None = None
     seen: Flags | None = None  # (N, points): observed, and not restored
     traced: Sequence[Floats] | None = None  # the outlines as they were given to the fit
+    doubtful: Flags | None = None  # the fit flagged it as an outlier, or as perhaps wrongly placed
 
     def __len__(self) -> int:
         return len(self.values)
 
     def __getitem__(self, chosen: np.ndarray) -> "Shapes":
         rows = np.arange(len(self))[chosen]
-        known = {name: value[rows] for name in ("sizes", "seen") if (value := getattr(self, name)) is not None}
+        known = {
+            name: value[rows] for name in ("sizes", "seen", "doubtful") if (value := getattr(self, name)) is not None
+        }
         names = None if self.names is None else [self.names[n] for n in rows]
         traced = None if self.traced is None else [self.traced[n] for n in rows]
         return replace(self, values=self.values[rows], names=names, traced=traced, **known)
@@ -54,6 +57,11 @@ class Shapes:
     def whole(self) -> Flags:
         return np.ones(len(self), bool) if self.seen is None else self.seen.mean(axis=1) >= 1 - MOST_RESTORED
 
+    @property
+    def ill_placed(self) -> Flags:
+        """Broken, and perhaps not matched to the right part of the whole."""
+        return np.zeros(len(self), bool) if self.doubtful is None else self.doubtful & ~self.whole
+
     def without_broken(self, wanted: Flags, analysis: str) -> Flags:
         """The `wanted` specimens that are whole, with a warning that names the others."""
         if len(broken := np.flatnonzero(wanted & ~self.whole)):
@@ -69,7 +77,8 @@ def as_shapes(source: Any) -> Shapes:
         return source
     if isinstance(alignment := getattr(source, "alignment_", source), Alignment):
         traced = None if alignment is source else source.outlines_
-        return Shapes(alignment.points, alignment.names, alignment.centroid_size, alignment.seen, traced)
+        doubtful = alignment.ambiguous | alignment.outlier
+        return Shapes(alignment.points, alignment.names, alignment.centroid_size, alignment.seen, traced, doubtful)
     try:
         values = np.asarray(source, dtype=float)
     except (TypeError, ValueError):

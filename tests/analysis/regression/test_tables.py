@@ -1,5 +1,7 @@
 """The tables of a design, against statsmodels, textbook analyses of variance and dense algebra."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -158,6 +160,13 @@ def test_broken_specimens_are_left_out_of_the_tables_by_name():
         study = fit("fed", broken(SHAPES, [3, 4], range(8)))
     expected = fit("fed", np.delete(SHAPES, [3, 4], 0), TABLE.drop([3, 4]))
     pd.testing.assert_frame_equal(study.anova_, expected.anova_)
+
+
+@pytest.mark.filterwarnings("ignore:Broken specimens")
+def test_a_broken_specimen_whose_place_is_in_doubt_is_kept_from_the_posterior():
+    shapes = replace(broken(SHAPES, [3, 4], range(8)), doubtful=np.arange(len(SHAPES)) < 4)
+    with pytest.warns(bc.ResultWarning, match="placed them wrongly: s3.$"):
+        assert fit("fed", shapes).record_.broken.names == ["s4"]
 
 
 @pytest.mark.filterwarnings("ignore:Broken specimens")
