@@ -18,7 +18,7 @@ class Test(NamedTuple):
     p_value: float
 
 
-def effective_dimensions(apparent: float, df: float, most: int) -> float:
+def _effective_dimensions(apparent: float, df: float, most: int) -> float:
     """tr(Σ)² / tr(Σ²), from the same of an estimate of Σ, which is too low (Huynh and Feldt 1976)."""
     return float(np.clip(((df + 1) * apparent - 2) / max(df - apparent, 1e-9), 1, most)) if df > 1.5 else 1.0
 
@@ -45,7 +45,7 @@ class ErrorTerms:
         weights = self.inverse @ mix
         error_df = max(1 / float(mix @ weights), 1.0)
         apparent = (weights @ self.traces) ** 2 / (weights @ self.overlaps @ weights)
-        dimensions = effective_dimensions(apparent, error_df, self.response.rows.shape[1])
+        dimensions = _effective_dimensions(apparent, error_df, self.response.rows.shape[1])
         statistic = mean_square / self.residual_variance
         p_value = float(stats.f.sf(statistic, df * dimensions, error_df * dimensions))
         return Test(error_df, statistic, max(p_value, LEAST_P))

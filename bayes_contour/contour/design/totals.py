@@ -12,7 +12,6 @@ import numpy as np
 from bayes_contour.arrays import Floats
 from bayes_contour.contour.design.reml import Projection, Response, estimate_ratios
 from bayes_contour.contour.design.strata import Strata
-from bayes_contour.contour.design.testing import effective_dimensions
 
 
 @dataclass(frozen=True)
@@ -29,8 +28,6 @@ class Totals:
         """`residuals`, (N, columns), are from the least-squares fit of the fixed effects, at their real sizes."""
         response = Response.of(strata, residuals / np.sqrt(np.square(residuals).mean()))
         fit = Projection(strata, estimate_ratios(strata, response), strata.fixed)
-        parts = zip(fit.products(response), fit.traces() ** 2 / fit.information().diagonal(), strict=True)
-        *levels, within = (
-            effective_dimensions(matrix.trace() ** 2 / np.square(matrix).sum(), df, len(matrix)) for matrix, df in parts
-        )
+        # Few groups make these too low. Left so, they allow for the dimensions' being unknown.
+        *levels, within = (matrix.trace() ** 2 / np.square(matrix).sum() for matrix in fit.products(response))
         return cls(response.rows, response.leftover.diagonal().mean(), min(levels), within)
