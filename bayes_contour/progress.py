@@ -51,7 +51,9 @@ def _displayed() -> Iterator[Progress]:
     watched = (console.is_terminal or console.is_jupyter) and threading.current_thread() is threading.main_thread()
     text = TextColumn("{task.description}", markup=False)
     columns = SpinnerColumn(), text, BarColumn(), TaskProgressColumn(), TimeElapsedColumn()
-    display = Progress(*columns, console=console, transient=True, refresh_per_second=4)
+    display = Progress(
+        *columns, console=console, transient=True, refresh_per_second=4, redirect_stdout=Console().file.isatty()
+    )
     timer, token = threading.Timer(PATIENCE, display.start), _display.set(display)
     try:
         if watched:

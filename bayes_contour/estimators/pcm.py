@@ -58,6 +58,8 @@ class PCM(ContourEstimator):
         The reference time of each input point, as a fraction of the whole.
     noise_sd_, noise_correlation_
         Of a coordinate's residual: its sd as a fraction of size, and its correlation at 1% of the length.
+    misfit_sd_, tracing_sd_
+        Its two parts, which add in squares: smooth shape that the modes do not hold, and the tracing's jitter.
     alignment_ : Alignment
         All that the model says about each training outline.
     oriented_, same_start_ : bool

@@ -91,8 +91,8 @@ def _methods(model: Any, paper: bool, findings: Findings, sampling: tuple[int, i
         sentences.append(
             "Correspondences were started by elastic matching (after Srivastava et al. 2011) of tangents, "
             f"curvature and position, and refined by warps of {model.n_warp_basis} B-splines under a "
-            "Gaussian prior. Residuals were correlated along the outline (estimated correlation "
-            f"{model.noise_correlation_:.2f} at 1% of its length)."
+            "Gaussian prior. Residuals were smooth misfit (a Matérn 3/2 process) plus independent tracing noise, "
+            "estimated by Laplace's approximation to their marginal likelihood."
         )
     sentences += alignment_report.methods(model.record_)
     if model.mirror:
@@ -105,7 +105,7 @@ def _methods(model: Any, paper: bool, findings: Findings, sampling: tuple[int, i
         sentences.append(f"It had {count(model.n_components_, 'latent dimension')}.")
     sentences.append(
         f"The fit {'converged in' if model.converged_ else 'had not converged after'} "
-        f"{count(model.n_iter_, 'round')}, with an in-sample residual standard deviation of "
+        f"{count(model.n_iter_, 'round')}, with {'an in-sample' if paper else 'a'} residual standard deviation of "
         f"{model.noise_sd_:.2%} of size (the root mean square distance from the centroid)."
     )
     sentences += findings_report.methods(findings)

@@ -117,7 +117,7 @@ def _write_landmarks(folder: Path, specimens: Sequence[Specimen], alignment: Ali
     table = pd.DataFrame(both.reshape(-1, 6), columns=["x", "y", "x_from", "y_from", "x_to", "y_to"])
     table.insert(0, "specimen", np.repeat(np.array(alignment.names, dtype=object), len(names)))
     table.insert(1, "landmark", names * len(specimens))
-    given = [name in one.landmarks for one in specimens for name in names]
+    given = [np.isfinite(one.landmarks.get(name, np.nan)).all() for one in specimens for name in names]
     write_table(folder / "landmarks.csv", table.assign(given=given)[table["x"].notna()])
     # TPS has y upward and real units, as the outlines have, and -1 for a landmark that is missing.
     write_tps(folder / "landmarks.tps", alignment.names, np.nan_to_num(alignment.landmarks, nan=-1.0))

@@ -5,6 +5,7 @@ from itertools import batched
 from pathlib import Path
 from typing import Any
 
+from bayes_contour.analysis.regression import ShapeRegression
 from bayes_contour.errors import InputError
 from bayes_contour.estimators.contour import ContourEstimator
 from bayes_contour.estimators.loading import load
@@ -25,7 +26,10 @@ MOST_CARDS = 630
 def apply(
     path: Path, sources: Sequence[str], options: Options, reading: dict[str, Any], known: Known, damaged: bool
 ) -> None:
-    model = load(path).set_params(n_jobs=options.jobs)
+    model = load(path)
+    if isinstance(model, ShapeRegression):
+        raise InputError(f"{path}: it is a saved design, which scores no new outlines. Give the model.nc beside it.")
+    model.set_params(n_jobs=options.jobs)
     files = outline_files(sources, known)
     title = f"{name_of(files)} under the model {name_of([path])}"
     with running("apply", title, [path, *files, *known.files], options) as run:

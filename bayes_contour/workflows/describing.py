@@ -26,8 +26,13 @@ def describe_model(run: Run, model: Any, paper: bool) -> None:
         verb = "chose" if model.n_components == "auto" else "has"
         run.tell(f"It {verb} {count(model.n_components_, 'mode')}, with {shares.sum():.1%} of the variance{each}.")
     run.tell(
-        f"What is left over has a standard deviation of {model.noise_sd_:.2%} of an outline's size. That is "
-        "in-sample, so too low in a small study; --sample corrects it."
+        f"What is left over has a standard deviation of {model.noise_sd_:.2%} of an outline's size"
+        + (
+            ". That is in-sample, so too low in a small study; --sample corrects it."
+            if paper
+            else f": {model.misfit_sd_:.2%} is shape that the model does not hold, and {model.tracing_sd_:.2%} is "
+            "jitter of the tracing."
+        )
     )
     if shares is not None and shares.sum() < 0.5:
         run.warn(
@@ -49,6 +54,8 @@ def describe_model(run: Run, model: Any, paper: bool) -> None:
         "converged": model.converged_,
         "n_iter": model.n_iter_,
         "noise_sd": model.noise_sd_,
+        "misfit_sd": model.misfit_sd_,
+        "tracing_sd": model.tracing_sd_,
         "noise_correlation": model.noise_correlation_,
     }
     if shares is not None:

@@ -28,7 +28,7 @@ class Search(NamedTuple):
     coarse_bend: float = 0.01  # the length over which curvature is measured at each stage
     fine_bend: float = 0.005
     bend_weight: float = 1.5  # beside the tangent's; it holds corners on corners
-    position_weight: float = 0.25  # it keeps one lobe or tooth from being taken for the next
+    position_weight: float = 0.6  # it keeps one lobe or tooth from being taken for the next
     noise_smoothing: float = 2.5  # times the outline's own: finer wiggles of a match would pass for noise
 
 

@@ -118,6 +118,10 @@ def learn_habits(
     shares = habits.shares
     for _ in range(ROUNDS):
         counts = shares * ((rotation.T * weights / ((rotation @ shares) * start).sum(axis=1)) @ start)
+        # Studies are laid one way but for slips, or either way evenly. Without this, outlines whose ends differ by
+        # chance would drift into the share that lies the other way.
+        for own in counts, counts.T:
+            own[OPPOSITE] *= own[OPPOSITE].sum() / max(own[USUAL].sum(), own[OPPOSITE].sum(), 1e-9)
         counts = (counts + 1 / 9) * np.outer(*allowed)  # one specimen's worth keeps every exception possible
         shares = counts / counts.sum()
     return habits._replace(shares=shares)

@@ -17,6 +17,7 @@ from bayes_contour.contour.curves import (
     as_xy,
     blur,
     blur_gain,
+    carry,
     centre_and_size,
     edges,
     even,
@@ -155,11 +156,13 @@ def reflect(outline: Trace) -> Trace:
 def as_published(outline: Trace, closed: bool) -> Trace:
     """Take arc length from the raw polygon, and size from the raw points, as the paper does."""
     middle, size = outline.points.mean(), float(outline.points.std())
+    arc = arc_fractions(outline.points, closed)
     return replace(
         outline,
         points=(outline.points - middle) / size,
         smooth=(outline.smooth - middle) / size,
-        arc=arc_fractions(outline.points, closed),
+        arc=arc,
+        marks=carry(outline.marks, outline.arc, arc, closed),
         centre=outline.centre + outline.size * middle,
         size=outline.size * size,
     )

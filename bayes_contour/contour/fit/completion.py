@@ -8,7 +8,7 @@ import pandas as pd
 from bayes_contour.arrays import Flags, Floats, Points
 from bayes_contour.contour.align import broken, fragments, tracing
 from bayes_contour.contour.align.broken import Placement, Placer
-from bayes_contour.contour.align.damage import runs_of
+from bayes_contour.contour.align.damage import MARGIN, runs_of
 from bayes_contour.contour.curves import along, as_xy, edges, even
 from bayes_contour.contour.model.density import DRAWN_POINTS
 from bayes_contour.contour.record import SURE
@@ -102,6 +102,10 @@ def restore(found: list[Placement], using: Placer, draws: int, seed: np.random.S
         if count:
             curves = fragments.draw_curves(shapes, one.points, one.anchors, one.fitted, count, rng)
             outline, _, lost = _joined(one, curves, using)
+            if runs := len(runs_of(~one.fitted.kept, one.ring)):
+                # A run takes in a margin of sound outline, and its ends are known to a step or so.
+                step = abs(np.diff(one.points)).mean()
+                lost = np.maximum(lost - step * rng.normal(runs * (2 * MARGIN + 1), 2 * np.sqrt(runs), count), 0)
             outlines.append(tracing.in_input_frame(one.trace, outline))
             lengths.append(lost * one.trace.size)
     order = np.append(0, 1 + rng.permutation(draws))

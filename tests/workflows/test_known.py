@@ -1,0 +1,61 @@
+"""The command with landmarks, fragments and damage: what it writes, and what it says."""
+
+import numpy as np
+import pandas as pd
+
+import bayes_contour as bc
+from bayes_contour.cli import main
+from bayes_contour.io.write import point_table
+from benchmarks.simulate import broken, distance_to_curve, grains, star_modes
+
+WHOLE = star_modes(2, seed=0, n=16, noise=0.002)
+NAMES = [f"s{n}" for n in range(16)]
+
+
+def run(*arguments):
+    assert main([str(argument) for argument in arguments]) == 0
+
+
+def write(path, outlines):
+    point_table(NAMES[: len(outlines)], outlines).drop(columns="point").to_csv(path, index=False)
+    return path
+
+
+def test_five_marked_specimens_give_landmarks_on_all(tmp_path):
+    rows = [(NAMES[n], name, *WHOLE[n][row]) for n in range(5) for name, row in (("tip", 0), ("notch", 40))]
+    pd.DataFrame(rows, columns=["specimen", "landmark", "x", "y"]).to_csv(tmp_path / "marks.csv", index=False)
+    run("fit", write(tmp_path / "all.csv", WHOLE), "--landmarks", tmp_path / "marks.csv", "-o", tmp_path / "fit")
+    run("apply", tmp_path / "fit" / "model.nc", tmp_path / "all.csv", "-o", tmp_path / "new", "--no-report")
+    for folder, given in ("fit", 10), ("new", 0):
+        table = pd.read_csv(tmp_path / folder / "landmarks.csv")
+        assert table["given"].sum() == given and table["landmark"].tolist() == ["tip", "notch"] * 16
+        np.testing.assert_allclose(table[["x", "y"]], np.concatenate([xy[[0, 40]] for xy in WHOLE]), atol=0.15)
+    assert (tmp_path / "fit" / "landmarks.tps").read_text().count("LM=2\n") == 16
+    assert (tmp_path / "fit" / "figures" / "landmarks.svg").exists()
+
+
+def test_broken_specimens_get_a_hint_and_then_are_restored(tmp_path, capsys):
+    fragment, chipped, lost = broken(WHOLE[0], 20, 38)
+    pd.DataFrame({"specimen": NAMES, "state": ["broken"] + ["whole"] * 15}).to_csv(tmp_path / "sheet.csv", index=False)
+    flags = {"--partial": ["--labels", tmp_path / "sheet.csv", "--partial", "state=broken"], "--damaged": ["--damaged"]}
+    for (flag, arguments), piece in zip(flags.items(), (fragment, chipped), strict=True):
+        path, out = write(tmp_path / "all.csv", [piece, *WHOLE[1:]]), tmp_path / flag.strip("-")
+        run("fit", path, "-o", out, "--no-report")
+        hint = [line for line in capsys.readouterr().out.splitlines() if flag in line]
+        assert len(hint) == 1 and "s0" in hint[0]
+        run("fit", path, "-o", out, *arguments)
+        assert flag not in capsys.readouterr().out
+        restored = pd.read_csv(out / "restored.csv")
+        assert distance_to_curve(lost, restored[["x", "y"]].to_numpy()).mean() < 0.03
+        assert pd.read_csv(out / "restored_summary.csv")["specimen"].tolist() == ["s0"]
+        assert (out / "figures" / "restored_1.svg").exists()
+        assert not bc.load(out / "model.nc").alignment_.seen[0].all()
+
+
+def test_doubtful_specimens_are_shown_with_how_to_settle_them(tmp_path, capsys):
+    path = write(tmp_path / "grains.csv", grains(12, taper=0, seed=0))
+    run("fit", path, "-o", tmp_path / "blind", "--no-oriented", "--no-same-start")
+    assert (pd.read_csv(tmp_path / "blind" / "scores.csv")["confidence"] < 0.9).sum() > 3
+    assert "To settle one" in (tmp_path / "blind" / "report.html").read_text(encoding="utf-8")
+    run("fit", path, "-o", tmp_path / "auto", "--no-report")
+    assert "of one orientation, so that was used as evidence" in capsys.readouterr().out
