@@ -61,9 +61,10 @@ def _gather(solved: np.ndarray, index: np.ndarray, z: np.ndarray, log_margins: n
 
 
 @kernel
-def _scatter(d_z: np.ndarray, mass: np.ndarray, index: np.ndarray, cotangents: np.ndarray) -> None:
+def _scatter(z: np.ndarray, d_z: np.ndarray, mass: np.ndarray, index: np.ndarray, out: np.ndarray) -> None:
+    """Put z back in sorted order in out[0], and the cotangents of z and log ψ(z) in out[1]."""
     for i in range(len(index)):
-        cotangents[index[i], 0], cotangents[index[i], 1] = d_z[i], -mass[i]
+        out[0, index[i], 0], out[1, index[i], 0], out[1, index[i], 1] = z[i], d_z[i], -mass[i]
 
 
 @kernel
@@ -95,21 +96,21 @@ def copula_forward(
     means: np.ndarray,
     covariances: np.ndarray,
     tolerance: float,
-) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
-    """log c(u) at each point, then z, the components' shares, and two records for `copula_pullback`."""
+) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+    """log c(u) at each point, then z, the components' shares, and the quantiles' runs for `copula_pullback`."""
     d, n = levels.shape
     z, log_margins = np.empty((d, n)), np.zeros(n)
-    solved, runs = np.empty((d, n, 2)), np.empty((d, n), np.int64)
+    solved, runs = np.empty((n, 2)), np.empty((d, n), np.int32)
     for j in range(d):
         known = _known(levels[j])
-        quantiles(known, margin_of(j, weights, means, covariances), solved[j], runs[j], tolerance)
+        quantiles(known, margin_of(j, weights, means, covariances), solved, runs[j], tolerance)
         for i in range(len(known), n):
-            solved[j, i, 0], solved[j, i, 1] = math.nan, 0.0
-        _gather(solved[j], index[j], z[j], log_margins)
+            solved[i, 0], solved[i, 1] = math.nan, 0.0
+        _gather(solved, index[j], z[j], log_margins)
     logpdf, shares = mixture_logpdf(z, weights, means, covariances)
     for i in range(n):
         logpdf[i] -= log_margins[i]
-    return logpdf, z, shares, solved, runs
+    return logpdf, z, shares, runs
 
 
 @kernel
@@ -123,13 +124,13 @@ def copula_pullback(
     mass: np.ndarray,
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
     """The gradients of sum(mass * log ψ(z)) in z, and of sum(mass * log c(u)) in the three parameters."""
-    _, z, shares, solved, runs = forward
+    _, z, shares, runs = forward
     d_z, d_weights, d_means, d_covariances = mixture_pullback(z, shares, mass, weights, means, covariances)
-    cotangents = np.empty((len(mass), 2))
+    ordered = np.empty((2, len(mass), 2))
     for j in range(len(levels)):
         margin = margin_of(j, weights, means, covariances)
-        _scatter(d_z[j], mass, index[j], cotangents)
-        d_margin = quantiles_pullback(_known(levels[j]), margin, solved[j], runs[j], cotangents)
+        _scatter(z[j], d_z[j], mass, index[j], ordered)
+        d_margin = quantiles_pullback(_known(levels[j]), margin, ordered[0], runs[j], ordered[1])
         for k in range(len(weights)):
             d_weights[k] += d_margin[0, k]
             d_means[k, j] += d_margin[1, k]
@@ -148,7 +149,7 @@ class Evaluation(NamedTuple):
 
 def evaluate(points: Points, mixture: Mixture) -> Evaluation:
     """Each row's log-density, with the latent points behind it."""
-    logpdf, z, shares, _, _ = copula_forward(points.levels, points.places, *mixture, points.tolerance)
+    logpdf, z, shares, _ = copula_forward(points.levels, points.places, *mixture, points.tolerance)
     pooled, mass = pool(logpdf, points.starts, points.counts)
     return Evaluation(pooled, z, shares, mass)
 

@@ -116,13 +116,24 @@ def _chebyshev(levels: np.ndarray, low: float, high: float, basis: np.ndarray) -
 
 
 @kernel
+def _sum_series(levels: np.ndarray, low: float, high: float, series: np.ndarray, out: np.ndarray) -> None:
+    """A Chebyshev series of [low, high] at each level, by Clenshaw's recurrence."""
+    stretch = 2 / (high - low)
+    for i in range(len(levels)):
+        x, new, old = (levels[i] - low) * stretch - 1, 0.0, 0.0
+        for m in range(1, _ORDER):
+            new, old = series[_ORDER - m] + 2 * x * new - old, new
+        out[i] = series[0] + x * new - old
+
+
+@kernel
 def quantiles(levels: np.ndarray, margin: np.ndarray, out: np.ndarray, runs: np.ndarray, tolerance: float) -> None:
     """Fill `out` (levels, 2) with z = Ψ⁻¹(u) and log ψ(z).
 
     `runs` (levels,) gets, at the first level of each run, its length: negative if it was solved outright.
     """
-    nodes, solved, series = np.empty(_ORDER), np.empty((_ORDER, 2)), np.empty((_ORDER, 2))
-    basis, sums = np.empty((_ORDER, _CHUNK)), np.empty((2, _CHUNK))
+    nodes, solved, series = np.empty(_ORDER), np.empty((_ORDER, 2)), np.empty((2, _ORDER))
+    sums = np.empty((2, _CHUNK))
     narrowest = math.inf
     for k in range(margin.shape[1]):
         narrowest = min(narrowest, margin[2, k])
@@ -139,25 +150,20 @@ def quantiles(levels: np.ndarray, margin: np.ndarray, out: np.ndarray, runs: np.
         _solve_each(nodes, guess, margin, solved)
         error = 0.0
         for m in range(_ORDER):
-            series[m, 0] = series[m, 1] = 0.0
+            series[0, m] = series[1, m] = 0.0
             for node in range(_ORDER):
-                series[m, 0] += _TO_SERIES[m, node] * solved[node, 0]
-                series[m, 1] += _TO_SERIES[m, node] * solved[node, 1]
+                series[0, m] += _TO_SERIES[m, node] * solved[node, 0]
+                series[1, m] += _TO_SERIES[m, node] * solved[node, 1]
             if m >= _ORDER - 2:
-                error += abs(series[m, 0]) / narrowest + abs(series[m, 1])
+                error += abs(series[0, m]) / narrowest + abs(series[1, m])
         if not error < tolerance:
             length = max(len(run) // 2, _SHORT_RUN)
             continue
         z, logpdf = sums[0], sums[1]
         for first in range(0, len(run), _CHUNK):
             chunk = run[first : first + _CHUNK]
-            _chebyshev(chunk, run[0], run[-1], basis)
-            sums[:] = 0.0
-            for m in range(_ORDER):
-                polynomial, of_z, of_logpdf = basis[m], series[m, 0], series[m, 1]
-                for i in range(len(chunk)):
-                    z[i] += of_z * polynomial[i]
-                    logpdf[i] += of_logpdf * polynomial[i]
+            _sum_series(chunk, run[0], run[-1], series[0], z)
+            _sum_series(chunk, run[0], run[-1], series[1], logpdf)
             for i in range(len(chunk)):
                 out[start + first + i, 0], out[start + first + i, 1] = z[i], logpdf[i]
         runs[start] = len(run)
@@ -230,5 +236,5 @@ def mixture_quantile(u: np.ndarray, margin: np.ndarray) -> np.ndarray:
     """Ψ⁻¹(u) for levels in any order, each strictly between 0 and 1."""
     levels, index = np.unique(u, return_inverse=True)
     out = np.empty((len(levels), 2))
-    quantiles(levels, margin, out, np.empty(len(levels), np.int64), EXACT)
+    quantiles(levels, margin, out, np.empty(len(levels), np.int32), EXACT)
     return out[index, 0]

@@ -1,5 +1,6 @@
 """The search for the best fit: several starts for each number of components, and BIC between them."""
 
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -22,6 +23,7 @@ MOST_COMPONENTS = 10  # that BIC is offered
 _START_ROWS = 3_000
 _SEARCH_TOL, _FINAL_TOL = 2e-2, 1e-3  # slopes, per standard error
 _LEG = 10  # iterations, after which a large table's climbs are first compared
+_LEVEL = 1.0  # in log-likelihood; over 10,000 rows, different clusterings are hundreds apart
 _RERANKINGS = 8  # at most; each cuts the ranks' error to about the share of cells that are missing
 
 
@@ -154,7 +156,8 @@ class Search:
     def _starts(self, components: int, options: Options, also_from: Mixture | None) -> tuple[list[Fit], int]:
         """Every start's climb, and which is best. They take turns between the two views.
 
-        On a large table they race: the worse half stops, and the rest go on for twice as long.
+        On a large table they race: the worse half stops, as does one that is level with a better one and so on the
+        same hill, and the rest go on for twice as long.
         """
         running = list(range(options.n_init if components > 1 else 1))
         racing = self.large and options.method == "map"
@@ -166,6 +169,7 @@ class Search:
             runs.append(_run(self.part, _afresh(also_from), options, leg))
         while racing and len(running) > 1:
             running = sorted(running, key=lambda i: -runs[i][1])[: (len(running) + 1) // 2]
+            running = running[:1] + [b for a, b in pairwise(running) if runs[a][1] - runs[b][1] > _LEVEL]
             leg = 2 * leg if len(running) > 1 else options.max_iter
             more = [
                 (self.part, runs[i][0], options, min(leg, options.max_iter - len(runs[i][0].trace))) for i in running

@@ -23,25 +23,17 @@ def _array(ndim: int, dtype: str = "float64") -> Any:
     return pt.tensor(dtype=dtype, shape=(None,) * ndim)
 
 
-@kernel
 def _sorted(u: np.ndarray, order: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """`Points.levels` and `Points.places` of u, (points, columns)."""
-    n, d = u.shape
-    levels, index = np.empty((d, n)), np.empty((d, n), np.uint32)
-    for j in range(d):
-        for i in range(n):
-            levels[j, i], index[j, order[i, j]] = u[order[i, j], j], i
-    return levels, index
+    index = np.empty(u.shape[::-1], np.uint32)
+    np.put_along_axis(index, order.T, np.arange(len(u), dtype=np.uint32), axis=1)
+    return np.ascontiguousarray(np.take_along_axis(u, order, axis=0).T), index
 
 
-@kernel
 def _quantile(u: np.ndarray, order: np.ndarray, margin: np.ndarray) -> np.ndarray:
-    levels, solved, z = np.empty(len(u)), np.empty((len(u), 2)), np.empty(len(u))
-    for i in range(len(u)):
-        levels[i] = u[order[i]]
-    quantiles(levels, margin.copy(), solved, np.empty(len(u), np.int64), EXACT)
-    for i in range(len(u)):
-        z[order[i]] = solved[i, 0]
+    solved, z = np.empty((len(u), 2)), np.empty(len(u))
+    quantiles(u[order], margin, solved, np.empty(len(u), np.int32), EXACT)
+    z[order] = solved[:, 0]
     return z
 
 
@@ -76,45 +68,20 @@ def mixture_quantile(u: Any, weights: Any, means: Any, sds: Any) -> Any:
     return MixtureQuantile()(u, order, pt.stack([weights / weights.sum(), means, sds]))
 
 
-@kernel
-def _log_density(
-    u: np.ndarray,
-    order: np.ndarray,
-    starts: np.ndarray,
-    weights: np.ndarray,
-    means: np.ndarray,
-    covariances: np.ndarray,
-) -> tuple[np.ndarray, ...]:
+def _log_density(u: np.ndarray, order: np.ndarray, starts: np.ndarray, *mixture: np.ndarray) -> tuple[np.ndarray, ...]:
+    weights, means, covariances = mixture
     if means.shape != (len(weights), u.shape[1]) or covariances.shape != (*means.shape, u.shape[1]):
         raise ValueError("u, weights, means and covariances must have shapes (n, d), (K,), (K, d), (K, d, d)")
-    levels, index = _sorted(u, order)
-    forward = copula_forward(levels, index, weights.copy(), means.copy(), covariances.copy(), EXACT)
-    pooled, _ = pool(forward[0], starts.copy(), np.ones(len(starts) - 1))
-    return pooled, forward[0], forward[1], forward[2], forward[3], forward[4]
+    forward = copula_forward(*_sorted(u, order), *mixture, EXACT)
+    return pool(forward[0], starts, np.ones(len(starts) - 1))[0], *forward
 
 
-@kernel
 def _log_density_pullback(
-    u: np.ndarray,
-    order: np.ndarray,
-    starts: np.ndarray,
-    weights: np.ndarray,
-    means: np.ndarray,
-    covariances: np.ndarray,
-    logpdf: np.ndarray,
-    z: np.ndarray,
-    shares: np.ndarray,
-    solved: np.ndarray,
-    runs: np.ndarray,
-    cotangent: np.ndarray,
+    u: np.ndarray, order: np.ndarray, starts: np.ndarray, *rest: np.ndarray
 ) -> tuple[np.ndarray, ...]:
-    levels, index = _sorted(u, order)
-    forward = (logpdf.copy(), z.copy(), shares.copy(), solved.copy(), runs.copy())
-    _, mass = pool(forward[0], starts.copy(), cotangent.copy())
-    return (
-        mass,
-        *copula_pullback(levels, index, weights.copy(), means.copy(), covariances.copy(), forward, mass),
-    )
+    mixture, forward, cotangent = rest[:3], rest[3:-1], rest[-1]
+    _, mass = pool(forward[0], starts, cotangent)
+    return mass, *copula_pullback(*_sorted(u, order), *mixture, forward, mass)
 
 
 @kernel
@@ -128,7 +95,7 @@ def _level_pullback(
 ) -> np.ndarray:
     d_u, work = np.empty((z.shape[1], z.shape[0])), np.empty(len(weights))
     for j in range(len(z)):
-        margin = margin_of(j, weights.copy(), means.copy(), covariances.copy())
+        margin = margin_of(j, weights, means, covariances)
         for i in range(len(mass)):
             logpdf, slope = margin_logpdf(z[j, i], margin, work)
             d_u[i, j] = 0.0 if math.isnan(z[j, i]) else (d_z[j, i] - mass[i] * slope) * math.exp(-logpdf)
@@ -160,7 +127,7 @@ class CopulaLogDensity(Op):
     __props__ = ()
 
     def make_node(self, *inputs: Any) -> Apply:
-        return Apply(self, list(inputs), [*map(_array, (1, 1, 2, 2, 3)), _array(2, "int64")])
+        return Apply(self, list(inputs), [*map(_array, (1, 1, 2, 2)), _array(2, "int32")])
 
     def pullback(self, inputs: Any, outputs: Any, cotangents: Any) -> list[Any]:
         mass, d_z, *d_parameters = _ParameterPullback()(*inputs, *outputs[1:], cotangents[0])
@@ -168,7 +135,7 @@ class CopulaLogDensity(Op):
         return [d_u, DisconnectedType()(), DisconnectedType()(), *d_parameters]
 
     def connection_pattern(self, node: Any) -> list[list[bool]]:
-        return [[connected] + [False] * 5 for connected in (True, False, False, True, True, True)]
+        return [[connected] + [False] * 4 for connected in (True, False, False, True, True, True)]
 
 
 def copula_log_density(u: Any, weights: Any, means: Any, covariances: Any, starts: Any = None) -> Any:
