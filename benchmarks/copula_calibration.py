@@ -1,35 +1,44 @@
 """How often the copula posterior's 90% intervals cover the truth, from raw simulated tables.
 
-python benchmarks/copula_calibration.py [tables for each case, default 100]
+python benchmarks/copula_calibration.py [tables for each case, default 100] [--quick]
 """
 
 import sys
 import warnings
 
 import numpy as np
-from common import print_table
+from common import QUICK, print_table
 from copula_tables import skewed_peaks
 from scipy.optimize import linear_sum_assignment
 
 import bayes_contour as bc
 
-ROWS = 300
+ROWS = 60 if QUICK else 300
 WEIGHTS = np.array([0.65, 0.35])
 CORRELATIONS = np.array([0.6, -0.5])
-# The distance between the two means in each column, in standard deviations, and the rounding of log(x).
-CASES = {"overlapping": (2.0, None), "separated": (8.0, None), "overlapping, rounded": (2.0, 0.25)}
+# The distance between the two means in each column, in standard deviations, the rounding of log(x), and the
+# share of cells that are missing.
+CASES = {
+    "overlapping": (2.0, None, 0),
+    "separated": (8.0, None, 0),
+    "overlapping, rounded": (2.0, 0.25, 0),
+    "separated, a fifth missing": (8.0, None, 0.2),
+}
 
 
-def one_table(distance, rounding, seed):
+def one_table(distance, rounding, missing, seed):
     """Whether the intervals cover the first weight and both correlations, and the first one's width."""
     covariances = np.array([[[1, r], [r, 1]] for r in CORRELATIONS])
     means = np.array([[0, 0], [distance, distance]])
     rows, labels = skewed_peaks(ROWS, WEIGHTS, means, covariances, np.random.default_rng(seed))
     if rounding:
         rows = np.round(np.log(rows) / rounding)
+    rows[np.random.default_rng([seed, 1]).random(rows.shape) < missing] = np.nan
     with warnings.catch_warnings(action="ignore", category=bc.ResultWarning):
         model = bc.GMCM(2, n_jobs=1).fit(rows)
-        posterior = model.sample_posterior(draws=500, tune=300, chains=1, random_seed=seed)
+        posterior = model.sample_posterior(
+            draws=20 if QUICK else 500, tune=20 if QUICK else 300, chains=1, random_seed=seed
+        )
     agreement = np.eye(2)[labels].T @ posterior["clusters"]["probability"].to_numpy()
     order = linear_sum_assignment(agreement, maximize=True)[1]
     draws = np.column_stack(
@@ -50,7 +59,7 @@ def coverage(tables):
 
 
 if __name__ == "__main__":
-    tables = int(sys.argv[1]) if len(sys.argv) > 1 else 100
+    tables = 1 if QUICK else int(sys.argv[1]) if len(sys.argv) > 1 else 100
     print(f"Coverage of 90% intervals over {tables} tables of {ROWS} rows (target: 82 to 97%)")
     print_table(
         ["Clusters", "Weight", "First correlation", "Second correlation", "Mean width for the weight"],

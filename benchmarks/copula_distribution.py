@@ -3,24 +3,25 @@
 python benchmarks/copula_distribution.py [gaps] [draws] [density] [--quick]
 """
 
-import sys
 import warnings
 from itertools import product
 
 import numpy as np
-from common import print_table
-from copula_tables import QUICK, labelled_tables
+from common import QUICK, parts_asked, print_table
+from copula_tables import labelled_tables
 from scipy import stats
 from sklearn.ensemble import HistGradientBoostingClassifier
-from sklearn.experimental import enable_iterative_imputer  # noqa: F401
-from sklearn.impute import IterativeImputer
 from sklearn.metrics import adjusted_rand_score, roc_auc_score
 from sklearn.mixture import GaussianMixture
 from sklearn.model_selection import KFold, cross_val_predict
 
 import bayes_contour as bc
 
-REPEATS, FOLDS, STARTS = (1, 2, 1) if QUICK else (3, 5, 10)
+with warnings.catch_warnings(action="ignore"):  # needed before scikit-learn 1.10, and warned of since
+    from sklearn.experimental import enable_iterative_imputer  # noqa: F401
+    from sklearn.impute import IterativeImputer
+
+REPEATS, FOLDS, STARTS = (1, 2, 1) if QUICK else (3, 5, 4)
 MOST_ROWS = 2000
 
 
@@ -106,7 +107,7 @@ def draws():
 def one_fold(train, test, k):
     scale, model = train.std(axis=0), fit(train, covariance_type="auto")
     peers = [gaussian_mixture(train / scale, types) for types in (["full"], ["full", "tied", "diag"])]
-    peers.append(GaussianMixture(k, n_init=STARTS, random_state=0).fit(train / scale))
+    peers.append(GaussianMixture(k, n_init=10, random_state=0).fit(train / scale))
     scores = [model.score_samples(test), *(peer.score_samples(test / scale) - np.log(scale).sum() for peer in peers)]
     return scores, f"{model.n_components_} {model.covariance_type_}"
 
@@ -128,5 +129,5 @@ HEADERS = {
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore")  # of small components, and the peers' convergence
-    for work in [work for work in HEADERS if work.__name__ in sys.argv] or HEADERS:
+    for work in parts_asked(list(HEADERS), []):
         print_table(["Table", *HEADERS[work]], work())

@@ -1,93 +1,76 @@
-"""How well the copula's posterior mixes, and whether its LOO agrees with refitting.
+"""How well the copula's posterior mixes, by its own sampler and by plain `pm.sample`, and what it predicts.
 
-python benchmarks/copula_sampling.py
+python benchmarks/copula_sampling.py [mixing] [workflow] [plain] [--quick]
 """
 
 import warnings
 
 import arviz as az
 import numpy as np
-from common import print_table, timed
-from copula_tables import labelled_tables, skewed_peaks
-from scipy.special import logsumexp
+import pymc as pm
+from common import QUICK, parts_asked, print_table, timed
+from copula_tables import labelled_tables
 
 import bayes_contour as bc
-from bayes_contour.bayes.copula.posterior import draw_parameters
-from bayes_contour.bayes.copula.ranks import RankModel
-from bayes_contour.bayes.nuts import worst_diagnostics
-from bayes_contour.copula.ranks import cells_of
 
-ROWS = 40
+RUN = {"draws": 30, "tune": 30, "chains": 2} if QUICK else {"draws": 1000, "tune": 1000, "chains": 2}
+
+
+def fitted(name, k):
+    return bc.GMCM(k, n_jobs=1).fit(labelled_tables()[name][0][:1000])
+
+
+def diagnosed(posterior, cpu):
+    summary = az.summary(posterior, var_names=["weights", "means", "covariances"], kind="diagnostics", round_to="none")
+    fewest, divergences = summary[["ess_bulk", "ess_tail"]].min(axis=None), posterior["sample_stats"]["diverging"].sum()
+    return f"{summary['r_hat'].max():.3f}", f"{fewest:.0f}", int(divergences), f"{cpu:.0f}"
 
 
 def mixing():
-    tables = labelled_tables()
-    for name, size, k in (("skewed", 1000, 3), ("ais", None, 2), ("iris", None, 2), ("thyroid", None, 3)):
-        model = bc.GMCM(k).fit(tables[name][0][:size])
-        _, _, compiling = timed(lambda model=model: model.sample_posterior(4, tune=10, chains=1))
-        posterior, cpu, wall = timed(lambda model=model: model.sample_posterior(chains=2))
-        r_hats, draws = zip(
-            *(worst_diagnostics(posterior, v) for v in ("weights", "means", "covariances")), strict=True
+    for name, k in [("skewed", 3)] if QUICK else [("skewed", 3), ("ais", 2), ("iris", 2), ("thyroid", 3)]:
+        posterior, cpu, _ = timed(lambda model=fitted(name, k): model.sample_posterior(**RUN))  # noqa: B008
+        yield f"{name}, {k}", *diagnosed(posterior, cpu), int((az.loo(posterior, pointwise=True).pareto_k > 0.7).sum())
+
+
+def plain():
+    with fitted("skewed", 3).to_pymc(sampling=True):
+        for name in ("nutpie", "pymc"):
+            options = RUN | {"nuts_sampler": name, "cores": 1, "random_seed": 0, "progressbar": False}
+            yield name, *diagnosed(*timed(lambda options=options: pm.sample(**options))[:2])
+
+
+def by_cluster(model, rows):
+    """Each cluster's share, and the correlation within it, as the fit labels the rows."""
+    labels = model.predict(rows)
+    return np.array([[(labels == k).mean(), np.corrcoef(rows[labels == k].T)[0, 1]] for k in range(3)]).T
+
+
+def workflow():
+    model = fitted("skewed", 3)
+    posterior = model.sample_posterior(**RUN)
+    tables = model.sample_posterior_predictive(posterior, draws=RUN["draws"] // 10)["posterior_predictive"]["rows"][0]
+    replicated = np.mean([by_cluster(model, rows) for rows in tables.to_numpy()], axis=0)
+    for name, real, drawn in zip(
+        ("Share", "Correlation"), by_cluster(model, model.training_data_), replicated, strict=True
+    ):
+        yield f"{name} in each cluster: posterior predictive, and data", drawn.round(3), real.round(3)
+    if not QUICK:
+        wanted = np.array([0.5, 0.3, 0.2])
+        tight = model.sample_posterior(**RUN, priors={"weights": pm.Dirichlet.dist(50_000 * wanted)})
+        means = (
+            draws["posterior"]["weights"].mean(("chain", "draw")).to_numpy().round(3) for draws in (tight, posterior)
         )
-        yield (
-            f"{name}, {len(model.training_data_):,}, {k}",
-            f"{max(r_hats):.3f}",
-            f"{min(draws):.0f}",
-            int(posterior["sample_stats"]["diverging"].sum()),
-            f"{wall:.0f} ({cpu:.0f})",
-            f"{min(draws) / wall:.0f}",
-            f"{compiling:.0f}",
-            int((az.loo(posterior, pointwise=True).pareto_k > 0.7).sum()),
-        )
+        yield f"Weights: under a tight prior at {wanted}, and the default", *means
 
 
-def refitted(rows, i, k):
-    """The log posterior mean of row i's copula density, between its neighbours in a fit that never saw it."""
-    fit = bc.GMCM(k, n_init=2).fit(np.delete(rows, i, axis=0))
-    model = RankModel(fit.training_data_, fit._mixture, np.random.default_rng(i))
-    place, values = cells_of(rows[[i]], fit._ordered).centres[0], []
-    neighbours, rng = place[:, None] + np.array([-0.5, 0.5]) / len(rows), np.random.default_rng(i)
-    for theta in draw_parameters(model, 300, 200, 1, i)[0][0]:
-        mixture, lines = model.mixture_and_marginals(theta)
-        low, high = np.array([np.interp(pair, *line) for pair, line in zip(neighbours, lines, strict=True)]).T
-        values.append(bc.gmc_logpdf(rng.uniform(low, high).clip(1e-15, 1 - 1e-15), *mixture))
-    return logsumexp(values) - np.log(len(values))
-
-
-def loo_against_refitting():
-    covariances = np.array([[[1, r], [r, 1]] for r in (0.8, -0.6)])
-    rows, _ = skewed_peaks(ROWS, [0.6, 0.4], np.array([[0, 0], [3, 3]]), covariances, np.random.default_rng(0))
-    for k in (1, 2):
-        loo = az.loo(bc.GMCM(k).fit(rows).sample_posterior(chains=2), pointwise=True)
-        exact, estimates = np.array([refitted(rows, i, k) for i in range(ROWS)]), loo.elpd_i.to_numpy()
-        yield (
-            k,
-            f"{loo.elpd:.1f} ± {loo.se:.1f}",
-            f"{exact.sum():.1f}",
-            f"{np.corrcoef(exact, estimates)[0, 1]:.2f}",
-            f"{np.abs(exact - estimates).max():.2f}",
-            int((loo.pareto_k > 0.7).sum()),
-        )
-
+DIAGNOSTICS = ["Worst R-hat", "Fewest effective draws", "Divergences", "CPU s"]
+HEADERS = {
+    mixing: ["Table, components", *DIAGNOSTICS, "Pareto k > 0.7"],
+    workflow: ["Quantity", "Found", "Beside"],
+    plain: ["`pm.sample` with", *DIAGNOSTICS],
+}
 
 if __name__ == "__main__":
-    warnings.simplefilter("ignore", UserWarning)  # what they warn of is in the tables
-    print("Two chains of 1,000 draws. Targets on skewed: R-hat 1.02, 200 effective draws, no divergence, 120 s")
-    header = [
-        "Table, rows, components",
-        "Worst R-hat",
-        "Fewest effective draws",
-        "Divergences",
-        "Seconds (CPU)",
-    ]
-    print_table([*header, "Effective draws a second", "Compiling, s", "Pareto k > 0.7"], mixing())
-    print(f"\nLOO on {ROWS} simulated rows, against refitting without each")
-    header = [
-        "Components",
-        "`az.loo`",
-        "Refitting",
-        "Correlation over rows",
-        "Worst row's error",
-        "Pareto k > 0.7",
-    ]
-    print_table(header, loo_against_refitting())
+    warnings.simplefilter("ignore")  # what they warn of is in the tables
+    for work in parts_asked([mixing, workflow], [plain]):
+        print_table(HEADERS[work], work())

@@ -1,6 +1,8 @@
 """The copula's speed and memory, beside its peers in the same run. Needs `uv` on the path, for copulae.
 
-python benchmarks/copula_speed.py
+python benchmarks/copula_speed.py [density] [gaps] [release] [one_start] [scale] [segmentation] [first_fit] [--quick]
+
+`release` needs a copy of version 0.1 (commit a5839ff) in the folder that BAYES_CONTOUR_RELEASE names.
 """
 
 import json
@@ -12,35 +14,67 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
-from common import apart, least_cpu, peak_gigabytes, print_table, timed
+from common import QUICK, apart, least_cpu, parts_asked, peak_gigabytes, print_table, timed
 from copula_tables import FOLDER, gaussian_peaks, labelled_tables, skewed_truth
 from PIL import Image
 from scipy.stats import rankdata
 from sklearn.mixture import GaussianMixture
 
 import bayes_contour as bc
-from bayes_contour.copula.density import Points, value_and_gradient
-from bayes_contour.copula.mixture import Mixture
 
 
-def gradient():
+def peaks(n, d, k):
     rng = np.random.default_rng(0)
-    factors = rng.normal(size=(4, 3, 3))
-    mixture = Mixture(
-        np.array([0.4, 0.3, 0.2, 0.1]), 2 * rng.normal(size=(4, 3)), factors @ factors.mT / 3 + np.eye(3) / 2
-    )
-    rows, _ = gaussian_peaks(100_000, *mixture, rng)
-    points = Points.of(rankdata(rows, axis=0) / (len(rows) + 1))
-    peer = GaussianMixture(4, random_state=0).fit(rows)
-    ours = least_cpu(lambda: value_and_gradient(points, mixture), 30)
-    theirs = least_cpu(lambda: peer.score_samples(rows), 30)
-    return (
-        "Value and gradient, 100,000 rows, 3 columns, 4 components",
-        f"{1000 * ours:.1f} ms CPU",
+    factors, weights = rng.normal(size=(k, d, d)), np.arange(k + 1, 1, -1)
+    mixture = weights / weights.sum(), 1.5 * rng.normal(size=(k, d)), factors @ factors.mT / d + np.eye(d) / 2
+    return gaussian_peaks(n, *mixture, rng)[0], mixture
+
+
+def density():
+    rows, mixture = peaks(1000 if QUICK else 100_000, 3, 4)
+    u, peer = rankdata(rows, axis=0) / (len(rows) + 1), GaussianMixture(4, random_state=0).fit(rows)
+    ours, theirs = least_cpu(lambda: bc.gmc_logpdf(u, *mixture), 20), least_cpu(lambda: peer.score_samples(rows), 20)
+    yield (
+        "`gmc_logpdf`, 100,000 rows, 3 columns, 4 components",
+        f"{1000 * ours:.1f} ms",
         f"`GaussianMixture.score_samples`: {1000 * theirs:.1f} ms",
-        f"{theirs / ours:.1f} times faster",
-        "no slower",
+        f"{ours / theirs:.2f} of the time",
+        "",
     )
+
+
+def gaps():
+    for n, d, k in [(200, 3, 2)] if QUICK else [(500, 5, 3), (5000, 10, 3), (5000, 5, 1)]:
+        rows, model = np.exp(peaks(n, d, k)[0] / 2), bc.GMCM(k, n_jobs=1)
+        gappy = np.where(np.random.default_rng(0).random(rows.shape) < 0.2, np.nan, rows)
+        model.fit(gappy[:100])
+        ours, whole = (least_cpu(lambda t=t, model=model: model.fit(t), 2, warm=False) for t in (gappy, rows))
+        work = f"A fifth missing: {n:,} rows, {d} columns, {k} components"
+        yield work, f"{ours:.2f} s", f"none missing: {whole:.2f} s", f"{ours / whole:.1f} times", "at most 5"
+
+
+FIT = """import sys, time, numpy as np, bayes_contour as bc
+rows, k = np.load(sys.argv[1]), sys.argv[2]
+bc.GMCM(2, n_init=1).fit(rows[:300])
+start, model = time.process_time(), bc.GMCM(k if k == "auto" else int(k), n_jobs=1).fit(rows)
+print(time.process_time() - start, model.copula_log_likelihood_)"""
+
+
+def release():
+    for n, d, k, asked, target in [(500, 5, 3, "auto", 1), (100_000, 10, 4, "4", 0.5), (100_000, 10, 2, "auto", 0.5)]:
+        with TemporaryDirectory() as folder:
+            np.save(path := Path(folder, "rows.npy"), np.exp(peaks(n, d, k)[0] / 2))
+            (ours, reached), (theirs, before) = (
+                map(float, subprocess.check_output([sys.executable, "-c", FIT, path, asked], cwd=home).split())
+                for home in (Path(__file__).parents[1], os.environ["BAYES_CONTOUR_RELEASE"])
+            )
+        yield (
+            f"{n:,} rows, {d} columns, {k} clusters, `n_components={asked}`",
+            f"{ours:.1f} s, to {reached:.1f}",
+            f"version 0.1: {theirs:.1f} s, to {before:.1f}",
+            f"{ours / theirs:.2f} of the time",
+            f"at most {target}",
+        )
 
 
 def one_start():
@@ -59,7 +93,7 @@ def one_start():
     output = subprocess.run(command, stdout=subprocess.PIPE, text=True, check=True, env=one_thread).stdout
     peer = json.loads(output.splitlines()[-1])
     reached = bc.gmc_logpdf(rankdata(rows, axis=0) / (len(rows) + 1), *peer["mixture"]).sum()
-    return (
+    yield (
         "Skewed from one start",
         f"{ours:.3f} s CPU, to {model.copula_log_likelihood_:.1f}",
         f"copulae's pseudo-EM: {peer['seconds']:.1f} s, to {reached:.1f}",
@@ -78,7 +112,7 @@ def fit_rows(n):
 
 def scale():
     (cpu, wall, memory), (small_cpu, small_wall, _) = apart(fit_rows, 1_000_000), apart(fit_rows, 100_000)
-    return (
+    yield (
         "1,000,000 rows like skewed",
         f"{wall:.1f} s ({cpu:.1f} s CPU), {memory:.2f} GB",
         f"100,000 rows: {small_wall:.1f} s ({small_cpu:.1f} s CPU)",
@@ -100,7 +134,7 @@ def segment_shuttle(with_copula):
 
 def segmentation():
     (cpu, wall, memory), (peer_cpu, peer_wall, peer_memory) = (apart(segment_shuttle, x) for x in (True, False))
-    return (
+    yield (
         "`segment`, 5.8 megapixels, 10 segments, 20 restarts",
         f"{wall:.0f} s ({cpu:.0f} s CPU), {memory:.2f} GB",
         f"one start of `GaussianMixture`: {peer_wall:.0f} s ({peer_cpu:.0f} s CPU), {peer_memory:.1f} GB",
@@ -118,7 +152,7 @@ def first_fit():
     with TemporaryDirectory() as cache:
         environment = os.environ | {"NUMBA_CACHE_DIR": cache}
         cold, warm = (float(subprocess.check_output([sys.executable, "-c", script], env=environment)) for _ in "12")
-    return (
+    yield (
         "The very first fit, which compiles",
         f"{cold:.1f} s CPU",
         f"from the disk cache: {warm:.1f} s",
@@ -128,5 +162,6 @@ def first_fit():
 
 
 if __name__ == "__main__":
-    works = (gradient, one_start, scale, segmentation, first_fit)
-    print_table(["Work", "Ours", "Beside", "Ratio", "Target"], (work() for work in works))
+    warnings.simplefilter("ignore", bc.ResultWarning)
+    works = parts_asked([density, gaps], [release, one_start, scale, segmentation, first_fit])
+    print_table(["Work", "Ours, CPU", "Beside", "Ratio", "Target"], (row for work in works for row in work()))

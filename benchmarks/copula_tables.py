@@ -1,15 +1,12 @@
 """The tables that the copula benchmarks fit. Not a benchmark itself."""
 
-import sys
-
 import numpy as np
 import pandas as pd
-from common import DATA
+from common import DATA, QUICK
 from scipy import stats
 from sklearn.datasets import load_iris, load_wine
 
 FOLDER = DATA / "copula"
-QUICK = "--quick" in sys.argv  # a tiny simulated input, to show that a script runs
 
 
 def labelled_tables():

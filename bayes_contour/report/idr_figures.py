@@ -25,6 +25,7 @@ def idr_ranks(found: Reproducibility, ax: Axes | None = None, *, replicates: tup
         ax.scatter(x, y, s=size, c=tint, alpha=0.6, lw=0, rasterized=True, label=label)
     names, limits = [f"Rank in {shorten(name, 40)}" for name in ranks], (0, len(found.rates) + 1)
     ax.set(xlabel=names[0], ylabel=names[1], xlim=limits, ylim=limits, aspect=1)
+    ax.locator_params(nbins=5)
     ax.legend(loc="upper left", bbox_to_anchor=(1, 1), markerscale=5 / np.sqrt(size), frameon=False)
     return ax
 
