@@ -108,10 +108,14 @@ def links(x: np.ndarray, lower: float, upper: float) -> Iterator[Link]:
             found += [("asinh", bound, gap / 4), ("root", bound, span)]
     if np.isfinite(upper - lower):
         found.append(("probit", lower, upper - lower))
-    ends = x[0] if np.isinf(lower) else -np.inf, x[-1] if np.isinf(upper) else np.inf
+    # A bound near the values limits the tail on its side.
+    ends = x[0] if x[0] - lower > 10 * span else -np.inf, x[-1] if upper - x[-1] > 10 * span else np.inf
     for shape, centre, scale in found:
         if scale > 1e-290 * span:
-            yield Link(shape, float(centre), float(scale), float(ends[0]), float(ends[1]), float(span))
+            link = Link(shape, float(centre), float(scale), float(ends[0]), float(ends[1]), float(span))
+            first, last = link.forward(x[[0, -1]])[0]
+            if last - first > 1e-9 * max(abs(first), abs(last)):  # a far bound can round the values together
+                yield link
 
 
 def with_tails(link: Link, margin: np.ndarray, x: np.ndarray, rows: int) -> np.ndarray:
