@@ -86,19 +86,20 @@ def told_apart(real, drawn):
     return roc_auc_score(is_real, cross_val_predict(classifier, rows, is_real, cv=folds, method="predict_proba")[:, 1])
 
 
-def one_half(rows, seed):
+def one_half(rows, k, seed):
     rng = np.random.default_rng(seed)
     train, test = np.array_split(rng.permutation(rows), 2)
     scale, count = train.std(axis=0), 3 * len(test)
-    mixture = gaussian_mixture(train / scale, ["full"]).sample(count)[0] * scale
-    drawn = fit(train).sample(count, seed)[0], mixture, gaussian_copula_draws(train, count, rng)
+    peers = gaussian_mixture(train / scale, ["full"]), GaussianMixture(k, n_init=10, random_state=0).fit(train / scale)
+    drawn = [model.sample(count, seed)[0] for model in (fit(train), fit(train, k))]
+    drawn += [*(peer.sample(count)[0] * scale for peer in peers), gaussian_copula_draws(train, count, rng)]
     return [told_apart(test, one) for one in drawn]
 
 
 def draws():
     results = {
-        name: np.mean([one_half(rows, seed) for seed in range(REPEATS)], axis=0)
-        for name, rows, _ in tables(without=["iris"])
+        name: np.mean([one_half(rows, len(set(classes)), seed) for seed in range(REPEATS)], axis=0)
+        for name, rows, classes in tables(without=["iris"])
     }
     for name, areas in (results | {"mean": np.mean([*results.values()], axis=0)}).items():
         yield name, *(f"{area:.3f}" for area in areas)
@@ -123,7 +124,7 @@ def density():
 
 HEADERS = {
     gaps: ["Error of `impute`", "Of `IterativeImputer`", "90% intervals cover", "Index", "From complete rows"],
-    draws: ["GMCM", "Gaussian mixture", "Gaussian copula"],
+    draws: ["GMCM, by BIC", "One for each class", "Gaussian mixture, by BIC", "One for each class", "Gaussian copula"],
     density: ["Usual choice", "GMCM", "Lead over full, by BIC", "Over any type, by BIC", "Over one for each class"],
 }
 

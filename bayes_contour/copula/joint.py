@@ -85,6 +85,16 @@ def values_of(record: CopulaRecord, z: np.ndarray) -> np.ndarray:
     return values
 
 
+def recorded(record: CopulaRecord, rows: np.ndarray) -> np.ndarray:
+    """Values, (..., columns), rounded as the table's were."""
+    return np.stack([kind.rounded(rows[..., j]) for j, kind in enumerate(record.kinds)], axis=-1)
+
+
+def from_levels(record: CopulaRecord, u: np.ndarray) -> np.ndarray:
+    """Draws of the copula, (rows, columns), as rows of the table."""
+    return recorded(record, np.column_stack([marginal.ppf(u[:, j]) for j, marginal in enumerate(record.marginals)]))
+
+
 def log_density(record: CopulaRecord, rows: np.ndarray) -> np.ndarray:
     """Each row's log-density, in which a discrete cell counts by its probability.
 
@@ -136,12 +146,12 @@ def draw(
     """Rows that have the `given` values, and their components."""
     if not given:
         u, labels = draw_copula(record.mixture, count, rng)
-        return np.column_stack([marginal.ppf(u[:, j]) for j, marginal in enumerate(record.marginals)]), labels
+        return from_levels(record, u), labels
     row, cells = _given(record, given)
     _, free, conditional = next(conditionals(record.mixture, cells.low, cells.high, np.array(True), SINGLE_POINTS))
     z, (drawn, labels) = np.full((count, row.size), np.nan), conditional.draw(count, rng)
     z[:, free] = drawn[0]
-    return np.where(np.isnan(row), values_of(record, z), row), labels[0]
+    return np.where(np.isnan(row), recorded(record, values_of(record, z)), row), labels[0]
 
 
 def probability(
@@ -156,7 +166,7 @@ def probability(
             if not ends[0] <= given[j] <= ends[1]:
                 return 0.0
             continue
-        below, up_to = record.marginals[j].interval(ends)
+        below, up_to = record.marginals[j].interval(np.array(record.kinds[j].unrounded(*ends)))
         low[0, j], high[0, j] = _latent_ends(record, j, np.array([below[0], up_to[1]]))
         if not low[0, j] < high[0, j]:
             return 0.0

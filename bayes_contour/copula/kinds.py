@@ -22,14 +22,48 @@ class Kind(NamedTuple):
     whole: bool = False
     atoms: tuple[float, ...] = ()  # values that have a probability of their own in a column that is not whole
     declared: bool = False
+    decimals: int | None = None  # that a column was rounded to, if that made ties
 
     @property
     def levels_only(self) -> bool:
         return self.label in ("ordinal", "binary")
 
+    def rounded(self, x: np.ndarray) -> np.ndarray:
+        """Draws as they would be recorded. None is moved on to a bound, which has its own probability."""
+        if self.decimals is None:
+            return x
+        near = np.round(x, self.decimals) + 0.0
+        near += 10.0**-self.decimals * ((near == self.lower) & (x > near)) - 10.0**-self.decimals * (
+            (near == self.upper) & (x < near)
+        )
+        near = np.round(near, self.decimals)
+        return np.where((near > self.lower) & (near < self.upper) & ~np.isin(x, self.atoms), near, x)
+
+    def unrounded(self, lower: float, upper: float) -> tuple[float, float]:
+        """The bounds on a draw that put it within these once it is `rounded`."""
+        if self.decimals is None:
+            return lower, upper
+        step = 10.0**-self.decimals
+        low, high = step * (np.ceil(lower / step - 1e-6) - 0.5), step * (np.floor(upper / step + 1e-6) + 0.5)
+        # The first and last steps reach to the bounds.
+        if low < self.lower + step:
+            low = min(lower, np.nextafter(self.lower, np.inf))
+        elif low > self.upper - step:
+            low = max(lower, self.upper)
+        if high > self.upper - step:
+            high = max(upper, np.nextafter(self.upper, -np.inf))
+        elif high < self.lower + step:
+            high = min(upper, self.lower)
+        return low, high
+
 
 def _is_whole(values: np.ndarray) -> bool:
     return bool((values % 1 == 0).all() and np.abs(values).max() < 2**52)
+
+
+def _decimals(values: np.ndarray, counts: np.ndarray) -> int | None:
+    fits = (k for k in range(1, 7) if np.abs(values).max() < 1e9 and (np.round(values, k) == values).all())
+    return next(fits, None) if counts.max() > 1 and not _is_whole(values) else None
 
 
 def _spikes(counts: np.ndarray) -> np.ndarray:
@@ -107,8 +141,9 @@ def kind_of(ordered: np.ndarray, name: str, label: Any = None) -> Kind:
     if not declared:  # values pile up at an end because they cannot pass it
         lower = values[0] if spikes[0] else lower
         upper = values[-1] if spikes[-1] else upper
+    decimals = None if declared and label == "continuous" else _decimals(values, counts)
     atoms = spikes | (values == lower) | (values == upper)
-    return Kind(label, lower, upper, False, tuple(values[atoms].tolist()), declared)
+    return Kind(label, lower, upper, False, tuple(values[atoms].tolist()), declared, decimals)
 
 
 def declared_labels(kinds: Any, columns: Sequence[str]) -> dict[int, Any]:

@@ -274,7 +274,7 @@ class GMCM(DensityMixin, BaseEstimator):
             count = checked_count("draws", draws, max(5 * validation.MOST_CELLS // max(rows.size, 1), 1))
             fills = joint.draw_missing(self._record, cells, missing, count, self._rng(random_state))
         results = []
-        for fill in fills:
+        for fill in joint.recorded(self._record, fills):
             rows[gappy] = np.where(missing, fill, rows[gappy])
             results.append(tables.filled(self._record, X, rows))
         return results[0] if draws is None else results

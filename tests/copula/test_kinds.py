@@ -56,6 +56,21 @@ def test_draws_keep_support_atoms_and_type(model, table):
     assert_allclose(drawn.corr("spearman"), table.corr("spearman"), atol=0.06)
 
 
+def test_a_rounded_columns_draws_are_rounded_and_its_probabilities_are_theirs(table):
+    rounded = table[["zero_inflated", "bounded", "continuous"]].round(1).assign(bounded=table["bounded"].round(2))
+    model = bc.GMCM(1).fit(rounded)
+    drawn = model.sample(200_000)[0]
+    assert drawn.equals(drawn.round({"zero_inflated": 1, "bounded": 2, "continuous": 1}))
+    edges = {
+        "zero_inflated": [-1, 0, 0.03, 0.1, 0.2, 3],
+        "bounded": [0, 0.01, 0.995, 0.99, 1],
+        "continuous": [0.3, 0.33],
+    }
+    for name, values in edges.items():
+        found = [(model.probability({name: value}), model.probability(upper={name: value})) for value in values]
+        assert_allclose(found, [((drawn[name] >= v).mean(), (drawn[name] <= v).mean()) for v in values], atol=0.003)
+
+
 @pytest.mark.parametrize("truth", [stats.expon(), stats.gamma(0.5), stats.weibull_min(0.8), stats.lognorm(1.0)])
 def test_tails_are_no_longer_than_the_data_justify(truth):
     values = truth.rvs(300, random_state=0)

@@ -36,7 +36,7 @@ def prior_predictive(
     u = np.concatenate(
         [draw_copula(Mixture(*parts), len(record.rows), rng)[0] for parts in zip(*mixtures, strict=True)]
     )
-    rows = np.column_stack([marginal.ppf(u[:, j]) for j, marginal in enumerate(record.marginals)])
+    rows = joint.from_levels(record, u)
     prior = {name: value[None] for name, value in variables(record, mixtures).items()}
     return _assembled(
         record, {"prior": prior, "prior_predictive": {"rows": rows.reshape(1, draws, *record.rows.shape)}}
@@ -55,4 +55,6 @@ def posterior_predictive(record: CopulaRecord, posterior: Any, draws: int, rando
     chosen = rng.choice(len(weights), draws, replace=draws > len(weights))
     mixtures = (Mixture(weights[i], record.mixture.means, correlations[i] * scales) for i in chosen)
     z = np.array([draw_latent(mixture, len(record.rows), rng)[0] for mixture in mixtures])
-    return _assembled(record, {"posterior_predictive": {"rows": joint.values_of(record, z)[None]}})
+    return _assembled(
+        record, {"posterior_predictive": {"rows": joint.recorded(record, joint.values_of(record, z))[None]}}
+    )
