@@ -11,14 +11,10 @@ from scipy.cluster import hierarchy
 from bayes_contour.arrays import Floats, Points
 
 LEAST_SHARE = 0.02  # of the variance across the outlines, that a mode must explain
-STANDS_OUT = 0.75  # a mode that explains this much of what is left needs only a quarter of that share
 MOST_MODES = 20
 SLIDING = 0.003  # the weight of a residual along the outline, relative to one across it
 ABOVE_NOISE = 3  # times what the first principal component of pure noise would explain
-BEND_SHARE, BEND_LEFT = (
-    0.1,
-    0.4,
-)  # a bend explains less than the first, and a quadratic leaves the second of it
+BEND_SHARE, BEND_LEFT = 0.1, 0.4  # a bend explains less than the first, and a quadratic leaves the second of it
 GROUPED = 0.13  # scores are in groups if less than this share of their variance is within them
 MOST_OUTLINES = 150
 SWEEPS = 8
@@ -86,7 +82,7 @@ def count_modes(curves: Points, noise_variance: float) -> int:
         scores, across = _fit_across(curves, np.column_stack([scores, first * np.sqrt(len(curves))]))
         gain = left - (across**2).sum()
         after_bend = found < count - 1  # bends come in families, so ask more of what follows one
-        least = (2 if after_bend else 0.25 if gain > STANDS_OUT * left else 1) * LEAST_SHARE * total
+        least = (2 if after_bend else 1) * LEAST_SHARE * total
         if gain < max(least, ABOVE_NOISE * by_chance):
             break
         if gain > BEND_SHARE * total or not _is_bend(scores):
