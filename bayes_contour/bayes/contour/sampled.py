@@ -5,7 +5,7 @@ and pose are sampled at the noise's mode, with the curves integrated out. The cu
 """
 
 import hashlib
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -66,33 +66,40 @@ def ready(record: ContourRecord, given: Mapping[str, Any] | None) -> Sampler:
     return Sampler(Reporter(record, prepared), table, resolved, frozenset(given), scales)
 
 
-def _data(array: Any) -> Any:
-    """An array that is no part of what is compiled, nor of the result."""
-    return pytensor.shared(np.array(array, order="C"))
-
-
-def _likelihood(sampler: Sampler, coords: dict[str, Any] | None = None) -> tuple[pm.Model, Any, Any]:
-    """The model with all but its likelihood; that; and the curves' scales."""
+def _likelihood(
+    sampler: Sampler, held: Callable[[Any], Any], coords: dict[str, Any] | None = None
+) -> tuple[pm.Model, Any, Any]:
+    """The model with all but its likelihood; that; and the curves' scales. `held` makes a tensor of an array."""
     prepared = sampler.reporter.prepared
-    with pm.Model(coords=coords) as model:
-        noise_offsets, scale_offsets, offsets = (
-            pm.Flat(name, shape=_data(len(start))) for name, start in sampler.start.items()
-        )
-        pm.Potential("noise", NoiseDensity()(noise_offsets, _data(sampler.table.coefficients))[0])
-        free = _data(prepared.scale_origin) + _data(prepared.scale_sd) * scale_offsets
-        scales, scale_prior = shared.constrain(sampler.priors["curve_sd"], free)
-        features, own, outline_prior, *_ = Unfold()(offsets, *map(_data, prepared.chart))
+    table, origin, spread = held(sampler.table.coefficients), held(prepared.scale_origin), held(prepared.scale_sd)
+    chart = [held(array) for array in prepared.chart]
+
+    def scales(offsets: Any) -> tuple[Any, Any]:
+        return shared.constrain(sampler.priors["curve_sd"], origin + spread * offsets)
+
+    def outline_prior(offsets: Any) -> Any:
+        _, own, total, *_ = Unfold()(offsets, *chart)
         for name in sorted(sampler.given & set(priors.OWN)):  # the chart has the normal prior that stood in for it
             values, precision = own[PLACES[name]], prepared.centre.model.own_precision[None][PLACES[name]]
-            outline_prior += (shared.logp(sampler.priors[name], values) + _data(precision) * values**2 / 2).sum()
-        pm.Potential("prior", scale_prior.sum() + outline_prior)
-        curve_sd = scales[_data(prepared.centre.groups)]
-        return model, SampledLikelihood()(features, curve_sd**-2, own, *map(_data, prepared.fixed))[0], curve_sd
+            total += (shared.logp(sampler.priors[name], values) + held(precision) * values**2 / 2).sum()
+        return total
+
+    def variable(name: str, density: Callable[[Any], Any]) -> Any:
+        """Its entries share the density equally. With a Potential, PyMC would warn against predictive draws."""
+        shape = (held(len(sampler.start[name])),)
+        return pm.CustomDist(name, logp=lambda value: pt.full_like(value, density(value) / value.size), shape=shape)
+
+    with pm.Model(coords=coords) as model:
+        variable("noise_offsets", lambda offsets: NoiseDensity()(offsets, table)[0])
+        curve_sd = scales(variable("scale_offsets", lambda offsets: scales(offsets)[1].sum()))[0]
+        features, own, *_ = Unfold()(variable("offsets", outline_prior), *chart)
+    curve_sd = curve_sd[held(prepared.centre.groups)]
+    return model, SampledLikelihood()(features, curve_sd**-2, own, *map(held, prepared.fixed))[0], curve_sd
 
 
 def bare_model(sampler: Sampler) -> pm.Model:
     """The offsets and their density. Nothing in its graph depends on the study's sizes."""
-    model, likelihood, _ = _likelihood(sampler)
+    model, likelihood, _ = _likelihood(sampler, lambda array: pytensor.shared(np.array(array, order="C")))
     pm.Potential("outlines", likelihood, model=model)
     return model
 
@@ -126,7 +133,7 @@ def to_pymc(record: ContourRecord, given: Mapping[str, Any] | None, n_jobs: int 
     drawn = _Drawn(sampler.reporter, search_errors(record, sampler.reporter.mean, np.random.default_rng(0), n_jobs))
     sizes = {"point": len(record.mean_outline), "curve": record.fit.curves.shape[2]}
     coords = coordinates(record) | {name: np.arange(size) for name, size in sizes.items()} | {"station": STATIONS}
-    model, likelihood, curve_sd = _likelihood(sampler, coords)
+    model, likelihood, curve_sd = _likelihood(sampler, pt.as_tensor, coords)
 
     def replicate(offsets: Floats, curve_sd: Floats, values: Floats, *_: Any, rng: Any, size: Any) -> Floats:
         fit, fixed = (
