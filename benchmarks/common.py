@@ -3,12 +3,17 @@
 import os
 import resource
 import runpy
+import subprocess
 import sys
+import tarfile
 import time
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor
+from contextlib import contextmanager
+from io import BytesIO
 from multiprocessing import get_context
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from types import SimpleNamespace
 from typing import Any
 
@@ -27,6 +32,16 @@ def parts_asked[T: Callable[..., Any]](simulated: Sequence[T], public: Sequence[
     """Those named on the command line, or else all; with --quick, none that needs the public data or a peer."""
     parts = [*simulated] if QUICK else [*simulated, *public]
     return [part for part in parts if part.__name__ in sys.argv] or parts
+
+
+@contextmanager
+def released() -> Iterator[Path]:
+    """A folder that holds the package as release 0.1 had it."""
+    with TemporaryDirectory() as folder:
+        archive = subprocess.check_output(["git", "archive", "a5839ff", "bayes_contour"], cwd=Path(__file__).parents[1])
+        with tarfile.open(fileobj=BytesIO(archive)) as files:
+            files.extractall(folder, filter="data")
+        yield Path(folder)
 
 
 def timed[T](work: Callable[[], T]) -> tuple[T, float, float]:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 import pandas as pd
-from common import DATA, print_table
+from common import DATA, QUICK, parts_asked, print_table
 from scipy.spatial.distance import pdist
 from simulate import distance_to_curve, limb_length, scrambled, star_modes
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
@@ -31,7 +31,7 @@ def box_bumps() -> Rows:
         yield f"Box-bumps, {label}: height of the mean bump, truly 3", f"{height:.2f}"
     for label, model in {"`PCM.paper()`": bc.PCM.paper(), "`PCM()`": bc.PCM()}.items():
         found = []
-        for seed in range(20):
+        for seed in range(1 if QUICK else 20):
             model.fit(bc.datasets.box_bumps(noise=0.3, random_state=seed))
             found.append([evenness(model), model.noise_sd_ * model.alignment_.centroid_size.mean()])
         low, high = np.min(found, axis=0), np.max(found, axis=0)
@@ -41,8 +41,8 @@ def box_bumps() -> Rows:
 
 def mode_count() -> Rows:
     for count in 1, 2, 4:
-        found = [bc.PCM().fit(star_modes(count, seed)).n_components_ for seed in range(10)]
-        yield f"Simulated sets with {count} modes: found exactly", f"{found.count(count)} of 10"
+        found = [bc.PCM().fit(star_modes(count, seed)).n_components_ for seed in range(1 if QUICK else 10)]
+        yield f"Simulated sets with {count} modes: found exactly", f"{found.count(count)} of {len(found)}"
 
 
 def swinging_limb() -> Rows:
@@ -74,5 +74,5 @@ def real_data() -> Rows:
 
 
 if __name__ == "__main__":
-    parts = box_bumps, mode_count, swinging_limb, real_data
+    parts = parts_asked([box_bumps, mode_count, swinging_limb], [real_data])
     print_table(["Measure", "Result"], (row for part in parts for row in part()))

@@ -1,13 +1,18 @@
-"""Draw the manual's figures into docs/figures: the README's, and the paper's Figure 4 for the Kimia fish."""
+"""Draw the manual's figures into docs/figures: the README's, the tutorial's, and the paper's Figure 4."""
 
+import re
+from contextlib import chdir
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import matplotlib.pyplot as plt
-from common import DATA
+import pandas as pd
+from common import DATA, QUICK, parts_asked
 
 import bayes_contour as bc
 
-FOLDER = Path(__file__).parents[1] / "docs" / "figures"
+DOCS = Path(__file__).resolve().parents[1] / "docs"
+FOLDER = Path.cwd() if QUICK else DOCS / "figures"
 
 
 def hands() -> None:
@@ -31,7 +36,24 @@ def fish() -> None:
     figure.savefig(FOLDER / "fish.png", dpi=90)
 
 
+def tutorial() -> None:
+    blocks = re.findall(r"```python\n(.*?)```", (DOCS / "tutorials" / "shapes.md").read_text("utf-8"), re.DOTALL)
+    plt.close("all")
+    with TemporaryDirectory() as folder, chdir(folder):
+        exec("\n".join(blocks), {})
+    for number, name in zip(plt.get_fignums(), ("times", "modes", "groups"), strict=True):
+        plt.figure(number).savefig(FOLDER / f"tutorial_{name}.png", dpi=100)
+
+
+def teeth() -> None:
+    folder = DATA / "outlines" / "broken_teeth"
+    outlines = bc.read_outlines(folder / "outlines.csv")
+    sheet = pd.read_csv(folder / "labels.csv", index_col="specimen").loc[outlines.names]
+    lower, broken = (sheet["tooth"] == "LM3").to_numpy(), (sheet["state"] == "broken").to_numpy()
+    model, fragments = bc.PCM().fit(outlines[lower & ~broken]), bc.Outlines(outlines[lower & broken], partial=True)
+    bc.plot.restored(model.complete(fragments), fragments).figure.savefig(FOLDER / "teeth.png", dpi=130)
+
+
 if __name__ == "__main__":
-    FOLDER.mkdir(exist_ok=True)
-    hands()
-    fish()
+    for part in parts_asked([tutorial], [hands, fish, teeth]):
+        part()

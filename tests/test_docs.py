@@ -6,9 +6,14 @@ from pathlib import Path
 import matplotlib.pyplot as plt
 import pytest
 
+import bayes_contour as bc
+
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-EXAMPLES = {page.name: re.findall(r"```python\n(.*?)```", page.read_text("utf-8"), re.DOTALL) for page in PAGES}
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
+EXAMPLES = {
+    page.relative_to(ROOT).as_posix(): re.findall(r"```python\n(.*?)```", page.read_text("utf-8"), re.DOTALL)
+    for page in PAGES
+}
 
 
 @pytest.mark.filterwarnings("ignore::UserWarning")  # short chains and LOO warn, as the pages say
@@ -29,3 +34,8 @@ def test_links_lead_somewhere(page):
         if anchor:
             headings = re.findall(r"^#+ (.*)", target.read_text("utf-8"), re.MULTILINE)
             assert anchor in [re.sub(r"[^\w\- ]", "", text.lower()).replace(" ", "-") for text in headings], anchor
+
+
+def test_the_reference_has_every_public_name():
+    page = (ROOT / "docs" / "reference" / "python.md").read_text("utf-8")
+    assert {*bc.__all__} - {*re.findall(r"^::: .*\.(\w+)$", page, re.MULTILINE)} == {"plot"}

@@ -3,6 +3,7 @@
 import ast
 import subprocess
 import sys
+from graphlib import TopologicalSorter
 from pathlib import Path
 
 import pytest
@@ -10,32 +11,49 @@ import pytest
 import bayes_contour
 
 ROOT = Path(bayes_contour.__file__).parent
-LAYERS = """errors,arrays,progress compiling,parallel io copula,contour datasets bayes estimators analysis report workflows cli
-__main__"""
-HEIGHT = {name: height for height, layer in enumerate(LAYERS.split()) for name in layer.split(",")}
-MODULES = [path.relative_to(ROOT) for path in sorted(ROOT.rglob("*.py")) if path != ROOT / "__init__.py"]
+LAYERS = """errors,arrays,progress compiling,parallel io copula,contour datasets bayes estimators analysis report
+workflows cli __main__"""
+CONTOUR_LAYERS = "curves model align record fit posterior design"
+MODULES = {
+    ".".join(path.relative_to(ROOT.parent).with_suffix("").parts).removesuffix(".__init__"): path
+    for path in sorted(ROOT.rglob("*.py"))
+}
 
 
-def imports(node, function=None):
-    """Yield the dotted parts of each import, and the function that it is in."""
-    if isinstance(node, ast.Import):
-        yield from ((alias.name.split("."), function) for alias in node.names)
-    elif isinstance(node, ast.ImportFrom):
-        assert node.level == 0, "imports are absolute"
-        yield from (([*node.module.split("."), alias.name], function) for alias in node.names)
-    elif not (isinstance(node, ast.If) and "TYPE_CHECKING" in ast.dump(node.test)):
-        for child in ast.iter_child_nodes(node):
-            yield from imports(child, node.name if isinstance(node, ast.FunctionDef) else function)
+def imports(name):
+    """The modules that one imports, anywhere in it."""
+    for node in ast.walk(ast.parse(MODULES[name].read_text(encoding="utf-8"))):
+        if isinstance(node, ast.Import):
+            yield from (alias.name for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            assert node.level == 0, "imports are absolute"
+            yield from (whole if (whole := f"{node.module}.{a.name}") in MODULES else node.module for a in node.names)
 
 
-@pytest.mark.parametrize("module", MODULES, ids=str)
-def test_imports_point_down(module):
-    layer = module.parts[0].removesuffix(".py")
-    for parts, _ in imports(ast.parse((ROOT / module).read_text(encoding="utf-8"))):
-        assert layer == "bayes" or not parts[0].startswith(("pymc", "pytensor", "arviz", "nutpie"))
-        if parts[0] != "bayes_contour" or parts[1:2] in ([layer], ["__version__"]):
-            continue
-        assert HEIGHT[parts[1]] < HEIGHT[layer], ".".join(parts)
+GRAPH = {name: set(imports(name)) for name in MODULES}
+
+
+@pytest.mark.parametrize(
+    ("package", "layers"), [("bayes_contour.", LAYERS), ("bayes_contour.contour.", CONTOUR_LAYERS)]
+)
+def test_imports_point_down(package, layers):
+    height = {name: height for height, layer in enumerate(layers.split()) for name in layer.split(",")}
+    for name, used in GRAPH.items():
+        for other in used:
+            if name.startswith(package) and other.startswith(package):
+                upper, lower = (own.removeprefix(package).split(".")[0] for own in (name, other))
+                assert upper == lower or height[lower] < height[upper], f"{name} imports {other}"
+
+
+def test_there_is_no_circle():
+    assert set(TopologicalSorter(GRAPH).static_order()) >= set(MODULES)
+
+
+def test_only_bayes_imports_pymc():
+    users = {
+        name for name, used in GRAPH.items() if any(o.startswith(("pymc", "pytensor", "arviz", "nutpie")) for o in used)
+    }
+    assert {name.split(".")[1] for name in users} == {"bayes"}
 
 
 def loaded_by(code):

@@ -1,6 +1,6 @@
 """Figures of how single specimens were matched: those in doubt, their landmarks, and what was restored."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -8,11 +8,13 @@ from matplotlib.collections import LineCollection
 
 from bayes_contour.arrays import Flags, Floats, Indices, Points
 from bayes_contour.contour.curves import along, arc_fractions, as_complex, as_xy
+from bayes_contour.contour.fit.completion import Completion
 from bayes_contour.contour.record import Alignment
-from bayes_contour.io.outlines import Outlines
+from bayes_contour.errors import InputError
+from bayes_contour.io.outlines import Outlines, as_outlines
 from bayes_contour.report.drawing import BLUE, GREY, INK, PALE, RED, colours, grid, label_cell, ring, shorten, styled
 
-BAND_DRAWS = 40
+BAND_DRAWS, PER_FIGURE = 40, 16
 
 
 class Doubt(NamedTuple):
@@ -75,6 +77,14 @@ def _in_unit_box(frame: Floats, *others: Floats) -> list[Floats]:
     return [(points - centre) / side for points in (frame, *others)]
 
 
+def _stretch(points: Floats, mark: Floats, ends: Floats, closed: bool) -> Floats:
+    """The outline from one end of an interval, through its landmark, to the other."""
+    middle, *rows = np.linalg.norm(points - np.vstack([mark, ends])[:, None], axis=-1).argmin(axis=1)
+    steps = (np.array(rows) - middle + len(points) // 2) % len(points) - len(points) // 2 if closed else rows - middle
+    between = points[(middle + np.arange(steps.min() + 1, steps.max())) % len(points)]
+    return np.vstack([ends[steps.argmin()], between, ends[1 - steps.argmin()]])
+
+
 @styled
 def landmarks(outlines: Outlines, alignment: Alignment, chosen: Indices, closed: bool) -> Axes:
     """Landmarks on the chosen specimens: given ones as squares, and placed ones as dots within their intervals."""
@@ -84,9 +94,9 @@ def landmarks(outlines: Outlines, alignment: Alignment, chosen: Indices, closed:
     for n, (points, marks, ends), shift, foot in zip(chosen, drawn, shifts, feet, strict=True):
         given = (ends[:, 0] == ends[:, 1]).all(axis=1)
         ax.plot(*(ring(points, closed and not alignment.partial[n]) + shift).T, color=GREY, linewidth=0.8)
-        ax.add_collection(
-            LineCollection(list(np.stack([ends[:, 0], marks, ends[:, 1]], 1) + shift), colors=tints, lw=2, alpha=0.5)
-        )
+        for mark, pair, tint in zip(marks, ends, tints, strict=True):
+            if np.isfinite(mark).all():
+                ax.plot(*(_stretch(points, mark, pair, closed) + shift).T, color=tint, linewidth=2.5, alpha=0.4)
         for which, marker in (given, "s"), (~given, "o"):
             x, y = (marks[which] + shift).T
             ax.scatter(x, y, c=tints[which], s=9, marker=marker, zorder=3, linewidths=0)
@@ -95,11 +105,11 @@ def landmarks(outlines: Outlines, alignment: Alignment, chosen: Indices, closed:
 
 
 @styled
-def restorations(found: list[Restoration], closed: bool) -> Axes:
+def restorations(found: list[Restoration], closed: bool, ax: Axes | None = None) -> Axes:
     """Each broken specimen as given, with its restored part over a band of draws."""
     drawn = [_in_unit_box(one.outline, one.given, one.draws[:BAND_DRAWS]) for one in found]
     ax, shifts, feet = grid(
-        None, 1.15 * np.concatenate([outline for outline, *_ in drawn]), len(found), min(len(found), 4), 0.3
+        ax, 1.15 * np.concatenate([outline for outline, *_ in drawn]), len(found), min(len(found), 4), 0.3
     )
     for one, (outline, given, draws), shift, foot in zip(found, drawn, shifts, feet, strict=True):
         tint, restored = (
@@ -111,3 +121,24 @@ def restorations(found: list[Restoration], closed: bool) -> Axes:
         ax.plot(*(ring(np.where(restored[:, None], outline, np.nan), closed) + shift).T, color=tint, linewidth=1.2)
         label_cell(ax, foot, f"{shorten(one.name, 18)}\n{one.caption}", RED if one.doubtful else INK)
     return ax
+
+
+def to_draw(done: Completion, outlines: Outlines, chosen: range) -> list[Restoration]:
+    found = []
+    for n in chosen:
+        row, draws = done.table.iloc[n], done.draws[n, :BAND_DRAWS].copy()
+        caption = f"{row.share_lost:.0%} lost ({row.share_lost_lower:.0%} to {row.share_lost_upper:.0%})"
+        found.append(
+            Restoration(done.names[n], outlines[n], done.outlines[n], done.restored[n], draws, caption, bool(row.notes))
+        )
+    return found
+
+
+def restored(
+    done: Completion, outlines: Any, ax: Axes | None = None, *, start: int = 0, count: int = PER_FIGURE
+) -> Axes:
+    """The result of `complete` over the `outlines` that it was given. Those with a note are orange."""
+    outlines, chosen = as_outlines(outlines), range(len(done.names))[start : start + count]
+    if len(outlines) != len(done.names) or not chosen:
+        raise InputError(f"There are {len(done.names)} restorations; give their outlines, and a start among them.")
+    return restorations(to_draw(done, outlines, chosen), bool(done.table["area"].notna().all()), ax)

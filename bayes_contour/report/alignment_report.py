@@ -9,11 +9,11 @@ from bayes_contour.contour.fit.completion import Completion
 from bayes_contour.contour.record import Alignment, ContourRecord
 from bayes_contour.io.outlines import Outlines
 from bayes_contour.report import alignment_figures
-from bayes_contour.report.alignment_figures import BAND_DRAWS, Doubt, Restoration
+from bayes_contour.report.alignment_figures import PER_FIGURE, Doubt, Restoration
 from bayes_contour.report.page import Page
 from bayes_contour.report.words import count
 
-MOST_DOUBTS, MOST_MARKED, PER_FIGURE, MOST_RESTORED = 12, 18, 16, 160
+MOST_DOUBTS, MOST_MARKED, MOST_RESTORED = 12, 18, 160
 
 
 @dataclass
@@ -33,14 +33,8 @@ class Shown:
             self.marked = outlines, alignment
 
     def add_restored(self, outlines: Outlines, done: Completion) -> None:
-        for n, row in enumerate(done.table.head(MOST_RESTORED - len(self.restorations)).itertuples()):
-            caption = f"{row.share_lost:.0%} lost ({row.share_lost_lower:.0%} to {row.share_lost_upper:.0%})"
-            draws = done.draws[n, :BAND_DRAWS].copy()
-            self.restorations.append(
-                Restoration(
-                    done.names[n], outlines[n], done.outlines[n], done.restored[n], draws, caption, bool(row.notes)
-                )
-            )
+        chosen = range(min(len(outlines), MOST_RESTORED - len(self.restorations)))
+        self.restorations += alignment_figures.to_draw(done, outlines, chosen)
 
 
 def add_sections(page: Page, shown: Shown) -> None:
@@ -65,7 +59,7 @@ def add_sections(page: Page, shown: Shown) -> None:
         page.figure(
             "landmarks",
             alignment_figures.landmarks(outlines, alignment, chosen[:MOST_MARKED], shown.closed),
-            "Squares were given. Dots were placed by the model, and the bar through each is its 90% interval, which "
+            "Squares were given. Dots were placed by the model, and the shading round each is its 90% interval, which "
             "comes from how far the search misses the given ones when it is not shown them. All are in landmarks.csv.",
         )
     if shown.restorations:

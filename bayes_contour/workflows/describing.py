@@ -81,7 +81,8 @@ def _tell_what_was_used(run: Run, model: Any) -> None:
             else "at the same end"
         )
         run.tell(
-            f"About {habits.usual_share(1):.0%} start {where}, so that was used as evidence (--no-same-start ignores it)."
+            f"About {habits.usual_share(1):.0%} start {where}, so that was used as evidence "
+            "(--no-same-start ignores it)."
         )
     elif model.same_start == "auto":
         run.tell("They share no first point, so where they start was ignored.")

@@ -13,7 +13,6 @@ from tests.io.writers import EXACT, IN_PIXELS, leaves
 
 EVERY = EXACT | IN_PIXELS
 TRIALS = 40
-ROUGH = pytest.mark.xfail(reason="refitted on JPEG masks, the small second mode correlates at 0.98")
 TOKENS = [
     b"", b"0", b"-1", b"1e999", b"1e308", b"NaN", b"NA", b"9" * 5000, "²".encode(), b"null", b"true", b"[]", b"{}",
     b'"a"', b"[[1]]", b"\n", b",", b'"', b"(", b"<", b"\xff", b"\0", b"LM=", b"\\ud800",
@@ -41,7 +40,7 @@ def exact_scores():
     return PCM(2, n_jobs=1).fit([points * [1, -1] for points in leaves(12).values()]).scores_
 
 
-@pytest.mark.parametrize("kind", ["run lengths", "chain codes", "png", pytest.param("jpg", marks=ROUGH)])
+@pytest.mark.parametrize("kind", ["run lengths", "chain codes", "png", "jpg"])
 def test_shapes_in_pixels_give_the_same_scores(tmp_path, kind, exact_scores):
     IN_PIXELS[kind](tmp_path, leaves(12))
     scores = PCM(2, n_jobs=1).fit(read_outlines(tmp_path)).scores_
