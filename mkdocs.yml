@@ -48,6 +48,9 @@ nav:
       - how-to/own-priors.md
       - how-to/large-studies.md
       - how-to/from-momocs-or-geomorph.md
+      - how-to/fill-gaps.md
+      - how-to/reproducible-genes.md
+      - how-to/from-r-gmcm.md
       - troubleshooting.md
   - Reference:
       - reference/commands.md

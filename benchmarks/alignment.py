@@ -29,7 +29,7 @@ def confidence() -> Rows:
         found.append(np.column_stack([fitted.alignment_.confidence, ~turned(fitted.times_)]))
     table = pd.DataFrame(np.vstack(found), columns=["stated", "right"])
     for interval, rows in table.groupby(pd.cut(table["stated"], [0, 0.7, 0.9, 0.99, 1.001]), observed=True):
-        label = f"Grains of confidence {interval.left:g} to {min(interval.right, 1):g}, {rows['stated'].mean():.2f} on average"
+        label = f"Grains of confidence over {interval.left:g}, {rows['stated'].mean():.2f} on average"
         yield label, f"{rows['right'].mean():.0%} of {len(rows)} right"
 
 

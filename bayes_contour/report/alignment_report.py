@@ -81,7 +81,7 @@ def methods(record: ContourRecord) -> list[str]:
     used = [name for name, on in zip(("orientation", "first point"), record.template.habits.used, strict=True) if on]
     if used:
         sentences.append(
-            f"Each specimen's {' and '.join(used)} served as evidence in matching it, to a degree learnt from the study."
+            f"Each specimen's {' and '.join(used)} served as evidence in matching it, as far as the study bore out."
         )
     if marked := np.isfinite(outlines.landmarks).any(axis=(1, 2)).sum():
         landmarks = count(len(outlines.landmark_names), "landmark")
@@ -92,11 +92,11 @@ def methods(record: ContourRecord) -> list[str]:
         sentences.append(f"{count(outlines.reflect.sum(), 'specimen')} of the other side were mirrored beforehand.")
     if broken := (aligned.partial | aligned.chipped).sum():
         sentences.append(
-            f"{count(int(broken), 'broken specimen')} contributed only the surviving margin, whose place and scale were "
-            "inferred against the whole specimens."
+            f"{count(int(broken), 'broken specimen')} contributed only the surviving margin, whose place and scale "
+            "were inferred against the whole specimens."
         )
     if left_out := (record.observed.looseness > 1).sum():
         sentences.append(
-            f"{count(int(left_out), 'outlier')} received scores but took no part in estimating the mean or its variation."
+            f"{count(int(left_out), 'outlier')} received scores but took no part in the mean or its variation."
         )
     return sentences

@@ -1,5 +1,6 @@
 """Every figure of the reports. Each draws on `ax`, or on a new figure, and returns the axes."""
 
+from bayes_contour.report.alignment_figures import restored
 from bayes_contour.report.analysis_figures import confusion, group_means, shape_against_size
 from bayes_contour.report.copula_figures import bic, density, pairs, replicated_rows, segments
 from bayes_contour.report.design_figures import band, deformation_grids, effects, morphospace
@@ -37,6 +38,7 @@ __all__ = [
     "replicated_outlines",
     "replicated_residuals",
     "replicated_rows",
+    "restored",
     "score_intervals",
     "scores",
     "segments",

@@ -152,10 +152,7 @@ def _with_times(outline: Trace, best: Match, template: Template) -> tuple[Trace,
         outline = tracing.as_published(outline, closed)
     outline = tracing.reverse(outline) if best.reverse else outline
     outline = tracing.reflect(outline) if best.reflect != template.reflect else outline
-    if search.elastic:
-        times = times_at(outline.arc, best.places, closed)
-    else:
-        times = outline.arc - best.start * closed
+    times = times_at(outline.arc, best.places, closed) if search.elastic else outline.arc - best.start * closed
     if len(template.marks.times):
         times = landmarks.pinned_times(times, outline.arc, outline.marks, template.marks.times, closed)
     return (tracing.reverse(outline), 1 - times[::-1]) if template.reverse else (outline, times)

@@ -209,9 +209,13 @@ def step(every: Options, chosen: Chosen, search: Search, wanted: tuple[bool | st
     marks = _mark_places(every.marks[picked].reshape(weights.size, -1), weights.ravel(), search.closed)
     directions = (1 - ridge * np.linalg.inv(scatter).diagonal()).sum()
     degrees = min(count, DEGREES)
-    ways = Ways(mean, scatter * degrees / count, (degrees + directions) / 2, *marks, habits, every.harmonics[:, 0], np.empty(0))
+    ways = Ways(
+        mean, scatter * degrees / count, (degrees + directions) / 2, *marks, habits, every.harmonics[:, 0], np.empty(0)
+    )
 
     moved = (mean - own) / (count - 1)  # how far the mean moves without each outline
     others = scatter - scatters - (count - 1) * _reals(moved)[:, :, None] * _reals(moved)[:, None]
     residuals = _reals(turns[..., None] * every.harmonics - (mean + moved)[every.owners, None])
-    return ways, _odds(ways, every, _student(residuals, others * degrees / count, ways.power, every.owners), turns, search.closed)
+    return ways, _odds(
+        ways, every, _student(residuals, others * degrees / count, ways.power, every.owners), turns, search.closed
+    )

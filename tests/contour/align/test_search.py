@@ -28,7 +28,9 @@ def test_the_path_costs_the_least_that_any_can():
                 costs.append(least(i - a, j - b) + (a * b) ** 0.5 * squares.mean() + (a**0.5 - b**0.5) ** 2)
         return min(costs, default=np.inf)
 
-    assert best_path(template, outline, np.zeros(rows, bool), band, False)[1][-1] == pytest.approx(least(rows, rows), rel=1e-5)
+    assert best_path(template, outline, np.zeros(rows, bool), band, False)[1][-1] == pytest.approx(
+        least(rows, rows), rel=1e-5
+    )
 
 
 @pytest.mark.parametrize("closed", [True, False])
