@@ -46,7 +46,9 @@ def kfold(estimator: Any, data: Any, table: Any = None, *, folds: int = 5, rando
     -------
     arviz ELPDData
         `elpd` is the sum of the held-out log-densities, `se` its standard error, and `elpd_i` has each one. PCM, NPCM
-        and GMCM predict from their point fits, and `p` is how much better they do on what they have seen.
+        and GMCM predict from their point fits, and `p` is how much better they do on what they have seen. An outline's
+        log-density is given less that under the search's own one-mode PCM, which is the same for every model:
+        `az.compare` takes exponentials, and the hundreds of nats in an outline would overflow them.
 
     Examples
     --------
@@ -65,12 +67,12 @@ def kfold(estimator: Any, data: Any, table: Any = None, *, folds: int = 5, rando
     if isinstance(estimator, GMCM):
         rows = data.iloc if isinstance(data, pd.DataFrame) else np.asarray(data)
         index, score = pd.RangeIndex(len(data), name="row"), _scorer(estimator, rows)
-        tests = _deal(len(index), folds, random_state)
+        tests, baseline = _deal(len(index), folds, random_state), np.zeros(len(index))
     else:
         outlines = as_outlines(data)
         index, tests = pd.Index(outlines.names, name="specimen"), _deal(len(outlines), folds, random_state)
         reference = PCM(1, **{name: getattr(estimator, name) for name in SEARCH}).fit(outlines)
-        score = _scorer(estimator, outlines, times_from=reference)
+        score, baseline = _scorer(estimator, outlines, times_from=reference), reference.score_samples(outlines)
     every, values = np.arange(len(index)), np.empty(len(index))
     with progress.step("Cross-validating", folds + 1) as advance:
         seen = score(every, every)
@@ -80,7 +82,7 @@ def kfold(estimator: Any, data: Any, table: Any = None, *, folds: int = 5, rando
                 values[test] = score(np.setdiff1d(every, test), test)
             except InputError as error:
                 raise InputError(f"Without fold {k + 1} of {folds}: {error}") from error
-    return held_out(pd.Series(values, index), float(seen.sum() - values.sum()), folds)
+    return held_out(pd.Series(values - baseline, index), float(seen.sum() - values.sum()), folds)
 
 
 def _scorer(estimator: Any, rows: Any, **options: Any) -> Callable[[Indices, Indices], Floats]:

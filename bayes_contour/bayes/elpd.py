@@ -16,7 +16,7 @@ def held_out(pointwise: pd.Series, parameters: float, folds: int) -> Any:
         n_data_points=len(pointwise),
         scale="log",
         warning=not np.isfinite(pointwise).all(),
-        good_k=None,
+        good_k=None,  # type: ignore[arg-type]  # as in ArviZ's own k-fold
         elpd_i=pointwise.to_xarray(),
         n_folds=int(folds),
     )

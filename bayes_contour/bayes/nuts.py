@@ -51,7 +51,10 @@ class Run:
     draws: int
     tune: int
     chains: int
+    target_accept: float
     rng: np.random.Generator
+    progressbar: bool
+    n_jobs: int | None
 
     def __init__(
         self, draws: int, tune: int, chains: int, target_accept: float, random_seed: Any, progressbar: bool,

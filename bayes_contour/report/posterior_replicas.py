@@ -49,9 +49,9 @@ def replicated_residuals(model: Any, replicas: Any, ax: Axes | None = None, *, p
     squares = [np.ma.masked_invalid((every[:, :, lag:] - every[:, :, :-lag]) ** 2).mean(axis=(2, 3)) for lag in lags]
     differences = 100 * np.sqrt(np.ma.median(np.ma.array(squares), axis=2).filled(np.nan))
     low, high = np.quantile(differences[:, 1:], [(1 - probability) / 2, (1 + probability) / 2], axis=1)
-    ax = axes(ax, 3.0, 5.0)
+    ax, top = axes(ax, 3.0, 5.0), 1.1 * np.nanmax([high, differences[:, 0]])
     ax.fill_between(100 * lags / count, low, high, color=BLUE, alpha=0.3, lw=0, label=f"{probability:.0%} of replicas")
     ax.plot(100 * lags / count, differences[:, 0], "o-", color=INK, ms=3, linewidth=0.9, label="real outlines")
-    ax.set(xlabel="Distance apart, % of the outline", ylabel="Difference of residuals, % of size", ylim=(0, None))
+    ax.set(xlabel="Distance apart, % of the outline", ylabel="Difference of residuals, % of size", ylim=(0, top))
     ax.legend(loc="lower right")
     return ax

@@ -21,8 +21,11 @@ def test_the_limb_is_better_predicted_along_a_curve(straight):
 
 def test_a_fold_is_scored_by_a_fit_that_has_not_seen_it(straight):
     test = np.sort(np.random.default_rng(0).permutation(20)[:7])
-    others = bc.PCM(1, n_basis=32).fit(LIMBS[np.setdiff1d(np.arange(20), test)], times_from=bc.PCM(1).fit(LIMBS))
-    np.testing.assert_allclose(straight.elpd_i[test], others.score_samples(LIMBS[test]))
+    reference = bc.PCM(1).fit(LIMBS)
+    others = bc.PCM(1, n_basis=32).fit(LIMBS[np.setdiff1d(np.arange(20), test)], times_from=reference)
+    np.testing.assert_allclose(
+        straight.elpd_i[test], others.score_samples(LIMBS[test]) - reference.score_samples(LIMBS[test]), atol=0.01
+    )
 
 
 def test_two_clusters_beat_one(two_clusters):

@@ -43,7 +43,7 @@ def sample_posterior(record: ContourRecord, given: Mapping[str, Any] | None, run
         sampler = sampled.ready(record, given)
         flat = compiled.Flattened(sampled.bare_model(sampler), sampler.start)
         vectors, statistics = nuts.sample(flat.log_density(), flat.start, run, target_integration_time=PATH)
-        values = _draws(sampler, *flat.split(vectors), run)
+        values = _draws(sampler, flat.split(vectors), run)
         errors = search_errors(record, sampler.reporter.mean, run.rng, run.n_jobs)
         for name, error in errors.items():
             values[name] = (reporting.widened_outlines if name == "mean_outline" else reporting.widened)(
@@ -52,7 +52,7 @@ def sample_posterior(record: ContourRecord, given: Mapping[str, Any] | None, run
         if record.model.closed:
             values["correspondence"] -= np.floor(values["correspondence"].mean(axis=(0, 1)))
         observed = record.observed
-        groups = {
+        groups: dict[str, Any] = {
             "log_likelihood": {"outlines": values.pop("log_likelihood")},
             "posterior": values | {"offsets": vectors},
             "log_prior": _log_prior(sampler, values),
@@ -71,11 +71,9 @@ def fingerprint(record: ContourRecord) -> str:
     return hashlib.sha256(record.observed.times.tobytes() + record.observed.points.tobytes()).hexdigest()[:16]
 
 
-def _draws(
-    sampler: sampled.Sampler, noise_offsets: Floats, scale_offsets: Floats, offsets: Floats, run: nuts.Run
-) -> dict[str, Floats]:
+def _draws(sampler: sampled.Sampler, split: list[Floats], run: nuts.Run) -> dict[str, Floats]:
     """Every variable's (chain, draw, ...) draws, and the pointwise log-likelihood."""
-    prepared, total = sampler.reporter.prepared, run.chains * run.draws
+    (noise_offsets, scale_offsets, offsets), prepared, total = split, sampler.reporter.prepared, run.chains * run.draws
     free = sampler.table.origin + noise_offsets.reshape(total, -1) @ sampler.table.axes.T
     residual = noise.Smooth._make(
         sampler.scales[name].constrain(free[:, k])[0] for k, name in enumerate(noise.Smooth._fields)

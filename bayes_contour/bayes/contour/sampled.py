@@ -33,7 +33,7 @@ from bayes_contour.contour.posterior.reporting import DIMENSIONS, Reporter
 from bayes_contour.contour.posterior.search_error import search_errors
 from bayes_contour.contour.record import ContourRecord
 
-PLACES = {"warps": np.s_[:, :-POSE], "shifts": np.s_[:, -POSE], "translations": np.s_[:, -2:]}
+PLACES: dict[str, Any] = {"warps": np.s_[:, :-POSE], "shifts": np.s_[:, -POSE], "translations": np.s_[:, -2:]}
 
 
 @dataclass(frozen=True)

@@ -133,7 +133,7 @@ def best_noise(
 
     first = np.array([scale.unconstrain(value) for scale, value in zip(chosen, noise, strict=True)])
     vector, root = maximise(log_posterior, first, steps)
-    return noise._make(map(float, constrain(vector)[0])), vector, root
+    return type(noise)(*map(float, constrain(vector)[0])), vector, root
 
 
 def noise_step(model: Model, observed: Observed, fit: Fit, steps: int = 20) -> Fit:
