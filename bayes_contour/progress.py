@@ -54,15 +54,30 @@ def _displayed() -> Iterator[Progress]:
     display = Progress(
         *columns, console=console, transient=True, refresh_per_second=4, redirect_stdout=Console().file.isatty()
     )
-    timer, token = threading.Timer(PATIENCE, display.start), _display.set(display)
+    done, token = threading.Event(), _display.set(display)
+    watcher = threading.Thread(target=_show, args=(display, done), daemon=True)
     try:
         if watched:
-            timer.start()
+            watcher.start()
         yield display
     finally:
         _display.reset(token)
-        timer.cancel()
-        if timer.is_alive():
-            timer.join()
-        if display.live.is_started:
-            display.stop()
+        done.set()
+        if watcher.is_alive():
+            watcher.join()
+
+
+def _show(display: Progress, done: threading.Event) -> None:
+    if done.wait(PATIENCE):
+        return
+    if not display.console.is_jupyter:
+        with display:
+            done.wait()
+        return
+    from IPython.display import DisplayHandle  # rich's own live display would need ipywidgets
+
+    handle = DisplayHandle()
+    handle.display(display.make_tasks_table(display.tasks))
+    while not done.wait(0.5):
+        handle.update(display.make_tasks_table(display.tasks))
+    handle.update({"text/plain": ""}, raw=True)
