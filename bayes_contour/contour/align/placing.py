@@ -22,6 +22,7 @@ NEGLIGIBLE = 1e-4  # a way this improbable is not matched
 # A match's cost is a mean square of about twice this many independent errors, so a way's odds go as this power of it.
 COST_POWER = 6.0
 COST_POWER_ALONE = 23.0  # without a model of the ways; a runner-up that costs a tenth more then has odds of 1 to 9
+GRID_COST = 0.003  # what the grid alone can add to a match
 BETTER_MIRRORED = 0.6  # of the cost, before a reflection is suggested
 
 
@@ -119,7 +120,7 @@ def _decide(
 ) -> tuple[Match, Verdict]:
     allowed = [k for k, one in enumerate(found) if template.search.mirror or not one.match.reflect]
     matches, weights = [found[k].match for k in allowed], np.array([found[k].weight for k in allowed])
-    costs = np.array([one.cost for one in matches]) + 1e-3 * (template.ways is not None) + 1e-7
+    costs = np.array([one.cost for one in matches]) + GRID_COST * (template.ways is not None) + 1e-7
     odds = weights * (costs.min() / costs) ** (COST_POWER if template.ways else COST_POWER_ALONE)
     first = int((odds >= (1 - 2e-3) * odds.max()).argmax())  # the first of those that tie but for rounding
     best, guess = matches[first], guesses[allowed[first]].match
@@ -133,7 +134,7 @@ def _decide(
         begins = (1 - begins if guess.reverse else begins) - guess.start
         angles = np.array([np.angle(guess.turn), (1 + template.closed) * np.pi * begins])
         unusual = bool(habits.unusual(template.ways.habits, angles, np.array(outline.mirrored != guess.reflect, int)))
-    maybe_mirrored = min(mirrored, default=np.inf) < BETTER_MIRRORED * best.cost
+    maybe_mirrored = min(mirrored, default=np.inf) + GRID_COST < BETTER_MIRRORED * best.cost
     confidence = float(odds[same].sum() / odds.sum() * (1 - unlisted))
     return best, Verdict(confidence, _in_input_terms(outline, rival, template), bool(maybe_mirrored), unusual)
 
