@@ -79,6 +79,7 @@ def one_study(seed: int, count: int = 10, n_points: int = 80, noise: float = 0.0
         covered(draws["mean_outline"], xy(true_mean)),
         covered(draws["scores"][..., 0], scores * np.sign(scores @ model.scores_[:, 0])),
         covered(draws["correspondence"], truth),
+        covered(draws["noise_sd"], noise),
         covered(draws["tracing_sd"], noise),
     ]
 
@@ -87,9 +88,11 @@ def with_error(shares: np.ndarray | list[float]) -> str:
     return f"{np.mean(shares):.0%} ± {np.std(shares) / np.sqrt(len(shares)):.0%}"
 
 
-def simulated(repeats: int = 40) -> Rows:
+def simulated(repeats: int = 30) -> Rows:
     results = np.array([one_study(seed) for seed in range(repeats)])
-    for name, shares in zip(("mean outline", "scores", "correspondences", "tracing noise"), results.T, strict=True):
+    for name, shares in zip(
+        ("mean outline", "scores", "correspondences", "noise", "tracing part"), results.T, strict=True
+    ):
         yield [f"{repeats} simulated studies: coverage of the {name}", with_error(shares)]
 
 

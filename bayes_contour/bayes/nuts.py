@@ -104,6 +104,7 @@ def sample(
             cores=min(effective_n_jobs(run.n_jobs), run.chains),
             seed=int(run.rng.integers(2**31)),
             target_accept=float(run.target_accept),
+            mindepth=1,  # or a step longer than `target_integration_time` would be no step, for good
             save_warmup=False,
             progress_bar=False,
             progress_callback=report,

@@ -1,7 +1,7 @@
 """`sample_posterior` for PCM and NPCM."""
 
 import hashlib
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -85,30 +85,20 @@ def _draws(sampler: sampled.Sampler, split: list[Floats], run: nuts.Run) -> dict
         batches(total, 100),
     )
     seeds = run.rng.integers(2**63, size=len(parts))
-    with progress.step("Drawing the curves", total) as advance:
-        tasks = [
-            (sampler.reporter, *(c[part] for c in columns), seed, advance)
-            for part, seed in zip(parts, seeds, strict=True)
-        ]
-        results = parallel.run(_describe, tasks, run.n_jobs)
+    tasks = [(sampler.reporter, *(c[part] for c in columns), seed) for part, seed in zip(parts, seeds, strict=True)]
+    results = parallel.run(_describe, tasks, run.n_jobs, "Drawing the curves")
     values = {name: np.concatenate([result.pop(name) for result in results]) for name in list(results[0])}
     values |= {name: getattr(residual, name) for name in noise.REPORTED + residual._fields} | {"curve_sd": curve_sd}
     return {name: value.reshape(run.chains, run.draws, *value.shape[1:]) for name, value in values.items()}
 
 
 def _describe(
-    reporter: reporting.Reporter,
-    offsets: Floats,
-    curve_sd: Floats,
-    noises: Floats,
-    seed: int,
-    advance: Callable[..., None],
+    reporter: reporting.Reporter, offsets: Floats, curve_sd: Floats, noises: Floats, seed: int
 ) -> dict[str, Floats]:
     rng, draws = np.random.default_rng(seed), []
     for row, scales, values in zip(offsets, curve_sd, noises, strict=True):
         fit, found = reporter.draw(row, scales, noise.Smooth._make(values), rng)
         draws.append(found | {"log_likelihood": reporter.log_likelihood(row, fit)})
-    advance(len(draws))
     return {name: np.array([draw[name] for draw in draws]) for name in draws[0]}
 
 

@@ -1,6 +1,7 @@
 """`sample_posterior` for outlines. Coverage and full-length chains are in `benchmarks/`."""
 
 import warnings
+from pathlib import Path
 
 import arviz as az
 import numpy as np
@@ -202,7 +203,9 @@ def test_the_papers_fit_of_open_outlines_is_sampled_with_a_warning(posterior):
 def test_outlines_that_fit_two_ways_are_named():
     angle, rng = even(60, True) * 2 * np.pi, np.random.default_rng(0)
     ellipses = [np.column_stack([a * np.cos(angle), np.sin(angle)]) for a in np.linspace(1.5, 2.5, 10)]
-    model = bc.PCM(1, oriented=False, same_start=False).fit(bc.Outlines(ellipses + rng.normal(0, 0.01, (10, 60, 2)), list("abcdefghij")))
+    model = bc.PCM(1, oriented=False, same_start=False).fit(
+        bc.Outlines(ellipses + rng.normal(0, 0.01, (10, 60, 2)), list("abcdefghij"))
+    )
     assert "another start or direction" in sample(model, 10).attrs["warnings"]
 
 
@@ -255,3 +258,20 @@ def test_modes_are_matched_to_the_point_fits_order_and_signs():
     modes = reference * np.array([1.0, 3.0, 2.0])[:, None, None]
     mixed = np.tensordot(stats.ortho_group.rvs(3, random_state=0), modes, 1)
     np.testing.assert_allclose(np.tensordot(population.matched_axes(mixed, reference).T, mixed, 1), modes, atol=1e-9)
+
+
+@pytest.mark.parametrize("kind", ["pcm", "npcm"])
+def test_a_model_of_format_1_is_sampled_and_replicated(kind):
+    model = bc.load(Path(__file__).parents[2] / "saved" / "v1" / f"{kind}.nc")
+    drawn = sample(model, 10, chains=1)
+    assert bc.compare_map(model, drawn).query("variable == 'mean_outline'")["z"].abs().median() < 2
+    replicas = model.sample_posterior_predictive(drawn, draws=3)
+    assert float(replicas["posterior_predictive"]["residuals"].std()) < 3 * float(drawn["posterior"]["noise_sd"].mean())
+
+
+def test_without_warps_there_are_none_to_sample():
+    model = bc.PCM(1, warp=False, basis="fourier", n_basis=21).fit(BOXES)
+    drawn = sample(model, 10, chains=1)["posterior"]
+    assert not {"warps", "shifts"} & {*drawn.data_vars, *model.priors_}
+    found = bc.distributions.ContourData(model).outline(drawn["mean_coefficients"].mean(("chain", "draw")))
+    assert (found - found.mean(axis=0) - model.mean_outline_).std() < 0.05  # in the fit's own basis
