@@ -6,14 +6,13 @@ The peers trust the outlines as traced, and are followed by principal components
 discriminant analysis. Every method has the same five folds, shuffled with each of five seeds.
 """
 
-import sys
 import warnings
 from functools import cache
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from common import DATA, print_table
+from common import DATA, QUICK, print_table
 from sklearn.decomposition import PCA
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.model_selection import StratifiedKFold, cross_val_score
@@ -21,7 +20,6 @@ from sklearn.pipeline import make_pipeline
 
 import bayes_contour as bc
 
-QUICK = "--quick" in sys.argv
 SETS = {
     "molars": "type",
     "hearts": "aut",

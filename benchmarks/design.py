@@ -3,7 +3,6 @@
 python benchmarks/design.py [--quick] [nesting] [tree] [squares] [replicates] [coverage] [speed] [tracing]
 """
 
-import sys
 import warnings
 from functools import cache
 from typing import Any
@@ -11,11 +10,10 @@ from typing import Any
 import dendropy
 import numpy as np
 import pandas as pd
-from common import DATA, print_table, timed
+from common import DATA, QUICK, parts_asked, print_table, timed
 
 import bayes_contour as bc
 
-QUICK = "--quick" in sys.argv
 LEAFLETS = "log(centroid_size) + relative_node + accession + (1|plant)"
 SMALL_TREE = "(((a:1,b:1):1,(c:1,d:1):1):1,(e:2,f:2):1);"
 
@@ -207,8 +205,5 @@ def tracing() -> None:
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore", bc.ResultWarning)
-    parts = nesting, tree, squares, replicates, coverage, speed, tracing
-    asked = [word for word in sys.argv[1:] if word != "--quick"]
-    for part in parts:
-        if part.__name__ in asked or not asked:
-            part()
+    for part in parts_asked([nesting, tree, squares, replicates, coverage, speed, tracing], []):
+        part()

@@ -45,7 +45,7 @@ def uneven_resolution(shapes: Shapes, codes: Indices, levels: Sequence[Any]) -> 
 
 def warn_of_resolution(shapes: Shapes, codes: Indices, levels: Sequence[Any]) -> None:
     if sentence := uneven_resolution(shapes, codes, levels):
-        message = f"{sentence} Go by the result at a common resolution, which in Python bc.common_resolution gives."
+        message = f"{sentence} Check the result at a common resolution, which in Python bc.common_resolution gives."
         warnings.warn(message, ResultWarning, stacklevel=3)
 
 
@@ -60,8 +60,8 @@ def common_resolution(model: Any, n_points: int | None = None, *, random_state: 
     model
         A fitted PCM or NPCM.
     n_points
-        How many of each outline's points to keep, evenly spaced. The default is what a tenth of the outlines have
-        or fall short of. An outline with no more than this is unchanged.
+        How many of each outline's points to keep, evenly spaced. The default is the usual number among the
+        coarsest outlines. One that has about as few already is unchanged.
     random_state
         The seed for where the spacing starts on a closed outline.
     """
@@ -70,14 +70,16 @@ def common_resolution(model: Any, n_points: int | None = None, *, random_state: 
     outlines, rng = model.outlines_, np.random.default_rng(random_state)
     turning = [points[corners(points)] for points in outlines]
     if n_points is None:
-        whole = [len(points) for points, part in zip(turning, outlines.partial, strict=True) if not part]
-        n_points = max(int(np.quantile(whole, 0.1, method="lower")), LEAST_CORNERS)
+        whole = np.array([len(points) for points in turning])[~outlines.partial]
+        coarsest = whole[whole < UNEVEN_RATIO * np.quantile(whole, 0.1, method="lower")]
+        n_points = max(int(np.median(coarsest)), LEAST_CORNERS)
     if n_points < LEAST_CORNERS:
         raise InputError(f"n_points must be at least {LEAST_CORNERS}.")
     coarse = []
     for given, points, part in zip(outlines, turning, outlines.partial, strict=True):
         closed = model.closed_ and not part
-        coarse.append(_retrace(points, n_points, closed, rng) if len(points) > n_points else given)
+        finer = len(points) > np.sqrt(UNEVEN_RATIO) * n_points  # or else its corners would be cut twice
+        coarse.append(_retrace(points, n_points, closed, rng) if finer else given)
     kept = {name: getattr(outlines, name) for name in ("flipped", "closed", "reflect", "partial")}
     marks = outlines.landmarks if outlines.landmark_names else None
     retraced = Outlines(coarse, outlines.names, landmarks=marks, **kept)

@@ -79,7 +79,8 @@ def add_findings(page: Page, model: Any, findings: Findings) -> None:
         page.section("At a common resolution")
         page.text(
             f"{findings.at_common_resolution} The groups were traced with different numbers of points, so a "
-            "difference that is absent here may be one of tracing, and not of shape."
+            "difference that is absent here may be one of tracing, and not of shape. One that remains may still be, "
+            "if the points were also placed in different ways."
         )
     if findings.size:
         page.section("Shape against size")
