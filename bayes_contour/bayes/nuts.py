@@ -104,7 +104,6 @@ def sample(
             cores=min(effective_n_jobs(run.n_jobs), run.chains),
             seed=int(run.rng.integers(2**31)),
             target_accept=float(run.target_accept),
-            mindepth=1,  # or a step longer than `target_integration_time` would be no step, for good
             save_warmup=False,
             progress_bar=False,
             progress_callback=report,
@@ -114,8 +113,6 @@ def sample(
         raise KeyboardInterrupt
     statistics = trace["sample_stats"].to_dataset()
     statistics = statistics.assign({new: statistics[old] for old, new in ARVIZ_NAMES.items()})
-    if "target_integration_time" in settings:  # nutpie counts a path of the asked length as cut short
-        statistics["reached_max_treedepth"] = statistics["maxdepth_reached"] = statistics["depth"] >= 10
     return trace["posterior"]["vector"].to_numpy(), statistics
 
 

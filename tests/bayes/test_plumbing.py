@@ -93,9 +93,3 @@ def test_the_diagnostics_are_arvizs(chains, draws):
     for k, one in enumerate(np.moveaxis(values, -1, 0)):
         assert r_hat[k] == pytest.approx(az.rhat(one), rel=1e-4)
         assert effective[k] == pytest.approx(min(az.ess(one), az.ess(one, method="tail", prob=mixing.TAILS)), rel=0.03)
-
-
-def test_a_chain_moves_though_its_step_is_longer_than_the_asked_path():
-    vectors, statistics = nuts.sample(lambda x: (-x @ x / 2, -x), np.zeros(2), run(), target_integration_time=0.1)
-    assert statistics["n_steps"].min() >= 1 and not statistics["reached_max_treedepth"].any()
-    np.testing.assert_allclose(vectors.std(axis=1), 1, atol=0.12)

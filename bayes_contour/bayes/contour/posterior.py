@@ -30,7 +30,6 @@ DIMENSIONS = reporting.DIMENSIONS | {
     "times": WORKING,
     "n_points": WORKING[:1],
 }
-PATH = 2.0  # a round posterior gives a fresh draw within a quarter turn, and NUTS would go on to half a turn or a whole
 MOST_STORED = 10_000_000  # about 8 GB; a draw's curves take as much room as 50 outlines' parameters
 
 
@@ -42,7 +41,7 @@ def sample_posterior(record: ContourRecord, given: Mapping[str, Any] | None, run
     with run.shown():
         sampler = sampled.ready(record, given)
         flat = compiled.Flattened(sampled.bare_model(sampler), sampler.start)
-        vectors, statistics = nuts.sample(flat.log_density(), flat.start, run, target_integration_time=PATH)
+        vectors, statistics = nuts.sample(flat.log_density(), flat.start, run)
         values = _draws(sampler, flat.split(vectors), run)
         errors = search_errors(record, sampler.reporter.mean, run.rng, run.n_jobs)
         for name, error in errors.items():

@@ -35,7 +35,7 @@ def pcm():
 
 @pytest.fixture(scope="module")
 def posterior(pcm):
-    return sample(pcm, 300)
+    return sample(pcm, 250)
 
 
 def test_it_mixes_and_holds_the_true_noise(pcm, posterior):
