@@ -31,8 +31,8 @@ def tables(without=()):
             yield name, rows[:MOST_ROWS], classes[:MOST_ROWS]
 
 
-def fit(rows, *components, **options):
-    return bc.GMCM(*components, n_init=STARTS, n_jobs=1, **options).fit(rows)
+def fit(rows, *components, n_init=STARTS, **options):
+    return bc.GMCM(*components, n_init=n_init, n_jobs=1, **options).fit(rows)
 
 
 def one_mask(rows, classes, seed):
@@ -106,7 +106,7 @@ def draws():
 
 
 def one_fold(train, test, k):
-    scale, model = train.std(axis=0), fit(train, covariance_type="auto")
+    scale, model = train.std(axis=0), fit(train, covariance_type="auto", n_init=min(STARTS, 3))
     peers = [gaussian_mixture(train / scale, types) for types in (["full"], ["full", "tied", "diag"])]
     peers.append(GaussianMixture(k, n_init=10, random_state=0).fit(train / scale))
     scores = [model.score_samples(test), *(peer.score_samples(test / scale) - np.log(scale).sum() for peer in peers)]
