@@ -1,8 +1,6 @@
 """The copula's speed and memory, beside its peers in the same run. Needs `uv` on the path, for copulae.
 
 python benchmarks/copula_speed.py [density] [gaps] [release] [one_start] [scale] [segmentation] [first_fit] [--quick]
-
-`release` needs a copy of version 0.1 (commit a5839ff) in the folder that BAYES_CONTOUR_RELEASE names.
 """
 
 import json
@@ -14,7 +12,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
-from common import QUICK, apart, least_cpu, parts_asked, peak_gigabytes, print_table, timed
+from common import QUICK, apart, least_cpu, parts_asked, peak_gigabytes, print_table, released, timed
 from copula_tables import FOLDER, gaussian_peaks, labelled_tables, skewed_truth
 from PIL import Image
 from scipy.stats import rankdata
@@ -62,11 +60,11 @@ print(time.process_time() - start, model.copula_log_likelihood_)"""
 
 def release():
     for n, d, k, asked, target in [(500, 5, 3, "auto", 1), (100_000, 10, 4, "4", 0.5), (100_000, 10, 2, "auto", 0.5)]:
-        with TemporaryDirectory() as folder:
+        with TemporaryDirectory() as folder, released() as old:
             np.save(path := Path(folder, "rows.npy"), np.exp(peaks(n, d, k)[0] / 2))
             (ours, reached), (theirs, before) = (
                 map(float, subprocess.check_output([sys.executable, "-c", FIT, path, asked], cwd=home).split())
-                for home in (Path(__file__).parents[1], os.environ["BAYES_CONTOUR_RELEASE"])
+                for home in (Path(__file__).parents[1], old)
             )
         yield (
             f"{n:,} rows, {d} columns, {k} clusters, `n_components={asked}`",
