@@ -15,13 +15,12 @@ from tempfile import TemporaryDirectory
 import arviz as az
 import numpy as np
 import pymc as pm
-from common import DATA, print_table, timed
+from common import DATA, QUICK, parts_asked, print_table, timed
 from simulate import star_modes
 
 import bayes_contour as bc
 
 type Rows = Iterator[list]
-QUICK = "--quick" in sys.argv
 REPORTED = ("mean_outline", "modes", "scores", "noise_sd")
 SCHOOLS = """
 import pymc as pm
@@ -116,7 +115,7 @@ def kfold() -> Rows:
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore", UserWarning)  # the tables give the diagnostics
-    parts = [part for part in (mixing, plain, wait, kfold) if part.__name__ in sys.argv]
-    for part in parts or ((mixing,) if QUICK else (mixing, plain, wait, kfold)):
+    parts = parts_asked([mixing], [plain, wait, kfold])
+    for part in parts:
         rows = part()
         print_table(next(rows), rows)
