@@ -5,24 +5,24 @@ import pytest
 
 import bayes_contour as bc
 
-LIMBS = bc.datasets.swinging_limb(n_points=80)
+LIMBS = bc.datasets.swinging_limb()
 
 
 @pytest.fixture(scope="module")
 def straight():
-    return bc.kfold(bc.PCM(1, n_basis=32), LIMBS, folds=3)
+    return bc.kfold(bc.PCM(1), LIMBS)
 
 
 def test_the_limb_is_better_predicted_along_a_curve(straight):
-    curved = bc.kfold(bc.NPCM(1, n_basis=32), LIMBS, folds=3)
+    curved = bc.kfold(bc.NPCM(1), LIMBS)
     assert list(az.compare({"straight": straight, "curved": curved}).index) == ["curved", "straight"]
     assert list(curved.elpd_i["specimen"]) == LIMBS.names and curved.p > 0
 
 
 def test_a_fold_is_scored_by_a_fit_that_has_not_seen_it(straight):
-    test = np.sort(np.random.default_rng(0).permutation(20)[:7])
+    test = np.sort(np.random.default_rng(0).permutation(20)[:4])
     reference = bc.PCM(1).fit(LIMBS)
-    others = bc.PCM(1, n_basis=32).fit(LIMBS[np.setdiff1d(np.arange(20), test)], times_from=reference)
+    others = bc.PCM(1).fit(LIMBS[np.setdiff1d(np.arange(20), test)], times_from=reference)
     np.testing.assert_allclose(
         straight.elpd_i[test], others.score_samples(LIMBS[test]) - reference.score_samples(LIMBS[test]), atol=0.01
     )
