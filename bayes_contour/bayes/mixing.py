@@ -58,4 +58,5 @@ def mixing(draws: Floats) -> tuple[Floats, Floats]:
     low, middle, high = np.quantile(halves, [TAILS[0], 0.5, TAILS[1]], axis=(1, 2), keepdims=True)
     scores = _normal_scores(halves)
     r_hat = np.maximum(_r_hat(scores), _r_hat(_normal_scores(abs(halves - middle))))
-    return r_hat, np.min([_effective(x) for x in (scores, 1.0 * (halves <= low), 1.0 * (halves <= high))], axis=0)
+    tails = (_effective((halves <= limit).astype(float)) for limit in (low, high))
+    return r_hat, np.array([_effective(scores), *tails]).min(axis=0)
