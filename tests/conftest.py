@@ -7,11 +7,13 @@ import pytest
 
 gc.set_threshold(100_000)  # compiling is most of the suite's time, and makes millions of small objects
 
+
 SAMPLERS = {
-    "contour": ("bayes/contour/test_posterior", "run[README.md]", "run[posterior.md]", "test_a_posterior_joins"),
-    "contour_scripts": ("bayes/contour/test_scripts", "bayes/contour/test_ops", "bayes/contour/test_model"),
-    "copula": ("bayes/copula/", "run[copula.md]", "test_a_copula_is_sampled"),
-}
+    "contour": ("bayes/contour/", "README", "pymc.md", "how-sure", "own-priors", "how-many", "test_a_posterior_joins",
+                "notebook[3", "notebook[5", "benchmark[contour_sampling", "benchmark[contour_calibration"),
+    "copula": ("bayes/copula/", "copula.md", "test_a_copula_is_sampled", "notebook[4", "benchmark[copula_"),
+    "regression": ("nested-or-related", "notebook[6", "benchmark[design"),
+}  # fmt: skip
 
 
 @pytest.hookimpl(tryfirst=True)

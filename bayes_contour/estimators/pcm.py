@@ -30,8 +30,7 @@ class PCM(ContourEstimator):
     basis
         "bspline", "von_mises", "fourier" or "wrapped_cauchy", for curves and warps alike.
     n_basis, n_warp_basis
-        The numbers of basis functions, K and Q. "auto" takes 24 to 96, as the points and their noise allow,
-        or as few as 12 for ragged outlines.
+        The numbers of basis functions, K and Q. "auto" takes 24 to 96, as the points and their noise allow.
     method
         "map" is the default model and optimiser. "paper" has independent residuals, times from arc length, the
         paper's priors, and exactly `max_iter` rounds of its ECM.

@@ -1,12 +1,15 @@
 """The manual's examples of the command, run as written."""
 
 import re
+import shlex
 from pathlib import Path
 
 import pandas as pd
+import pytest
 from sklearn.metrics import adjusted_rand_score
 from typer.main import get_command
 
+from bayes_contour.cli import main
 from bayes_contour.cli.app import app
 
 DOCS = Path(__file__).parents[2] / "docs"
@@ -41,3 +44,21 @@ def test_the_reference_has_every_command_and_flag():
         assert f"bayes-contour {name} " in page
         flags = [flag for one in command.params for flag in (*one.opts, *one.secondary_opts) if flag[0] == "-"]
         assert not [flag for flag in flags if not re.search(rf"[` ]{flag}[` ]", page)]
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")  # short chains warn
+def test_the_commands_of_the_README_and_the_tutorial(command):
+    tutorial = (DOCS / "tutorials/shapes.md").read_text(encoding="utf-8")
+    exec(re.findall(r"```python\n(.*?)```", tutorial, re.DOTALL)[0], {})
+    assert (
+        command(re.findall(r"^bayes-contour (.*)", tutorial, re.MULTILINE)[0]).summary["group_test"]["p_value"] < 0.01
+    )
+    Path("leaves").rename("masks")
+    pd.read_csv("specimens.csv").rename(columns={"site": "species"}).to_csv("specimens.csv", index=False)
+    for line in re.findall(
+        r"(?:^|run )bayes-contour (.*)", (DOCS.parent / "README.md").read_text("utf-8"), re.MULTILINE
+    ):
+        assert main(shlex.split(line) + ["--draws", "50", "--chains", "2"] * ("--sample" in line)) == 0
+    assert all(
+        map(Path.exists, map(Path, ["bayes-contour-demo/report.html", "study/posterior.nc", "clusters/clusters.csv"]))
+    )
