@@ -23,7 +23,6 @@ from bayes_contour.errors import InputError, ResultWarning
 from bayes_contour.estimators import gmcm_tables as tables
 
 if TYPE_CHECKING:
-    import pymc as pm
     import xarray as xr
 
 
@@ -328,7 +327,7 @@ class GMCM(DensityMixin, BaseEstimator):
 
         return resolved(record)
 
-    def to_pymc(self, sampling: bool = False, priors: Mapping[str, Any] | None = None) -> "pm.Model":
+    def to_pymc(self, sampling: bool = False, priors: Mapping[str, Any] | None = None) -> Any:
         """This model in PyMC.
 
         By default it is the one that the optimiser maximised. That takes the ranks as known, so its intervals would

@@ -1,4 +1,4 @@
-"""Saved contour models: a round trip, and files of format version 1, which must never be written again."""
+"""Saved contour models: a round trip, and files of each released format, which must never be written again."""
 
 from dataclasses import fields
 from pathlib import Path
@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+import xarray as xr
 
 import bayes_contour as bc
 from bayes_contour.contour.align.features import Search
@@ -71,9 +72,22 @@ def test_a_model_of_format_1_gains_the_new_features_and_saves_again(kind, tmp_pa
     np.testing.assert_allclose(again.score_samples(model.outlines_), model.score_samples(model.outlines_), rtol=1e-9)
 
 
+def test_a_copula_and_a_posterior_of_format_2_keep_giving_their_results():
+    folder = SAVED.with_name("v2")
+    gmcm, rows = bc.load(folder / "gmcm.nc"), pd.read_csv(folder / "gmcm.csv")
+    np.testing.assert_allclose(gmcm.predict_proba(rows.iloc[:, :3])[:, 0], rows["first"], atol=1e-6)
+    np.testing.assert_allclose(gmcm.score_samples(rows.iloc[:, :3]), rows["log_density"], atol=1e-6)
+    expected = pd.read_csv(folder / "pcm_posterior.csv", index_col="quantity")
+    with xr.open_datatree(folder / "pcm_posterior.nc", engine="h5netcdf") as posterior:
+        found = bc.compare_map(bc.load(folder / "pcm.nc"), posterior)
+    np.testing.assert_allclose(found.loc[expected.index, expected.columns], expected)
+
+
+@pytest.mark.parametrize("version", ["v1", "v2"])
 @pytest.mark.parametrize("kind", ["pcm", "npcm"])
-def test_format_version_1_keeps_giving_its_results(kind):
-    model, expected = bc.load(SAVED / f"{kind}.nc"), pd.read_csv(SAVED / f"{kind}.csv")
+def test_each_format_keeps_giving_its_results(kind, version):
+    folder = SAVED.with_name(version)
+    model, expected = bc.load(folder / f"{kind}.nc"), pd.read_csv(folder / f"{kind}.csv")
     np.testing.assert_allclose(model.scores_[:, 0], expected["score"], atol=1e-12)
     np.testing.assert_allclose(model.inverse_transform(model.scores_)[:, 0, 0], expected["first_x"], atol=1e-9)
     np.testing.assert_allclose(model.transform(model.outlines_)[:, 0], expected["transformed"], atol=1e-3)

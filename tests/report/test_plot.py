@@ -91,6 +91,9 @@ def test_a_figure_draws_on_the_given_axes_alone(name, pcm, gmcm, posterior):
                 {"observed_data": real, "posterior_predictive": real.expand_dims(chain=1, draw=3)}
             )
         }
+    if name == "restored":
+        more = {"outlines": bc.Outlines([pcm.outlines_[0][12:]], partial=True)}
+        firsts[name] = lambda: pcm.complete(more["outlines"], draws=3)
     if name == "replicated_rows":
         more = {"predictive": gmcm.sample_prior_predictive(3)}
     figure, (left, right) = plt.subplots(1, 2)

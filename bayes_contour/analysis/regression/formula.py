@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from itertools import accumulate
 from types import SimpleNamespace
 from typing import Any
 
@@ -16,6 +17,7 @@ from formulae.terms import Call, Intercept
 from bayes_contour.errors import InputError
 
 MAX_CHARACTERS = 1000
+MAX_NESTING = 20
 MAX_TERMS = 256
 MAX_POWER = 20  # of an exponent, a polynomial's degree, or a spline's degrees of freedom
 
@@ -65,6 +67,8 @@ def parse(formula: str) -> Formula:
     text = re.sub(r"^\s*(shape|outlines?|coords)?\s*~", "", formula)
     text = re.sub(r"(`[^`]*`|\"[^\"]*\"|'[^']*')|\^", lambda found: found[1] or "**", text)
     try:
+        if max(accumulate((sign == "(") - (sign == ")") for sign in text), default=0) > MAX_NESTING:
+            raise ParseError(f"Its brackets nest deeper than the limit of {MAX_NESTING}")
         parser = Parser(Scanner(text).scan(add_intercept=False))
         tree = parser.parse()
         if not parser.at_end():

@@ -16,6 +16,7 @@ from bayes_contour.contour.align.shapes import Shapes
 from bayes_contour.contour.align.stretches import at_times
 
 RUN_COST = 12.0  # minus the log prior odds of any one run: there are thousands, and most specimens have none
+POINT_COST = 0.45  # and of each point in it, or half of an outline that is merely unusual passes for a break
 MOST_RUNS, LEAST_KEPT, SHORTEST_RUN = 3, 0.35, 2
 MARGIN = 1  # points left out beyond each end of a run
 ROUGHNESS = np.array([1.5, 3.0, 6.0, 12.0])  # sds of a break's turning, over that which the shapes leave unexplained
@@ -29,12 +30,12 @@ def runs_of(flags: Flags, ring: bool) -> list[np.ndarray]:
 
 
 def _by_chance(points: Points, ring: bool, unexplained: float) -> Floats:
-    """(roughnesses, points): the log-density of each point's turning, as an offset in the data's units."""
+    """(roughnesses, points): the log-density of each point's turning, as an offset, and its prior odds."""
     sides = np.diff(points, append=points[:1]) if ring else np.diff(points)
     turns = np.angle(sides / np.roll(sides, 1)) if ring else np.pad(np.angle(sides[1:] / sides[:-1]), 1)
     step = abs(sides).mean()
     sds = np.minimum(ROUGHNESS * unexplained / step, 1.5)[:, None]
-    return -((turns / sds) ** 2) / 2 - np.log(sds * step * np.sqrt(2 * np.pi))
+    return -((turns / sds) ** 2) / 2 - np.log(sds * step * np.sqrt(2 * np.pi)) - POINT_COST
 
 
 def _unexplained_turning(shapes: Shapes, count: int) -> float:

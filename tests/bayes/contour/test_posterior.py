@@ -81,7 +81,8 @@ def test_the_log_prior_is_pymcs_and_arviz_reads_it(pcm, posterior, tmp_path):
         expected = priors.log_density(prior, posterior["posterior"][name].to_numpy()[0, 0]).sum()
         assert float(posterior["log_prior"][name][0, 0]) == pytest.approx(expected, rel=1e-5)
     with warnings.catch_warnings(action="ignore", category=FutureWarning):  # ArviZ's own use of xarray
-        assert az.psense(posterior, var_names=["tracing_sd"], group="prior")["tracing_sd"] < 0.1
+        own = {"var_names": ["tracing_sd"], "group_var_names": ["noise_sd", "tracing_share"]}
+        assert az.psense(posterior, group="prior", **own)["tracing_sd"] < 0.05
     posterior.to_netcdf(tmp_path / "posterior.nc")
     assert xr.load_datatree(tmp_path / "posterior.nc").attrs["times"] == posterior.attrs["times"]
 
@@ -124,9 +125,9 @@ def test_the_users_priors_move_the_posterior(pcm):
 
 
 def test_one_scale_changes_the_optimiser_pymc_the_sampler_and_the_simulator(pcm, posterior, monkeypatch):
-    monkeypatch.setattr(stages, "PRIORS", Priors(shift_scale=1e-3))
+    monkeypatch.setattr(stages, "PRIORS", Priors(shift_scale=4e-4))
     tight = bc.PCM(1).fit(BOXES)
-    sd = 1e-3 * tight.record_.model.warp_sd
+    sd = 4e-4 * tight.record_.model.warp_sd
     assert tight.record_.fit.shifts.std() < sd < pcm.record_.fit.shifts.std() / 10
     for shifts in (
         pm.draw(tight.to_pymc()["shifts"], 50, random_seed=0, mode="FAST_COMPILE"),

@@ -140,12 +140,14 @@ def script(name):
     return runpy.run_path(str(Path(__file__).parents[3] / "models" / f"{name}.py"))["main"](draws=300)
 
 
+@pytest.mark.slow
 def test_the_response_script_mixes_and_finds_the_rate():
     summary, band = script("shape_response")
     assert summary["r_hat"].max() < 1.06 and summary["mean"]["rate"] == pytest.approx(0.7, abs=0.15)
     assert band["differs"].mean() > 0.5
 
 
+@pytest.mark.slow
 def test_the_predictor_script_mixes_and_finds_that_plump_seeds_germinate():
     summary, band = script("shape_predictor")
     assert summary["r_hat"].max() < 1.06
