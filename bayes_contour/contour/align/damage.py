@@ -16,7 +16,7 @@ from bayes_contour.contour.align.shapes import Shapes
 from bayes_contour.contour.align.stretches import at_times
 
 RUN_COST = 12.0  # minus the log prior odds of any one run: there are thousands, and most specimens have none
-POINT_COST = 0.45  # and of each point in it, or half of an outline that is merely unusual passes for a break
+POINT_COST = 0.3  # and of each point in it, or half of an outline that is merely unusual passes for a break
 MOST_RUNS, LEAST_KEPT, SHORTEST_RUN = 3, 0.35, 2
 MARGIN = 1  # points left out beyond each end of a run
 ROUGHNESS = np.array([1.5, 3.0, 6.0, 12.0])  # sds of a break's turning, over that which the shapes leave unexplained
