@@ -10,6 +10,7 @@ import numpy as np
 from scipy import fft
 
 from bayes_contour.arrays import Floats, Indices, Points
+from bayes_contour.contour.align.retracing import distinct
 from bayes_contour.contour.curves import (
     arc_fractions,
     as_complex,
@@ -26,14 +27,13 @@ from bayes_contour.contour.curves import (
 
 FEWEST_TO_SMOOTH = 32  # fewer points are the corners of a polygon, not a noisy curve
 TANGENT_NOISE = 0.1  # radians of noise left in the tangents of the smoothed copy
-SAME_POINT = 1e-9  # of the length
 
 
 @dataclass(frozen=True)
 class Trace:
     """One outline, centred, at unit size, anticlockwise and (if closed) starting at its farthest point."""
 
-    points: Points  # the distinct input points
+    points: Points  # the input's, without repeats or retraced stretches
     smooth: Points  # the same without their noise
     smooth_arc: Floats  # fraction of the length of `smooth` at each of its points
     arc: Floats  # the same for `points`, with the noise along the curve taken out
@@ -97,12 +97,7 @@ def trace(xy: Floats, closed: bool) -> Trace:
     """Put one outline, (points, 2), in standard form."""
     raw = as_complex(xy)
     origin, unit = raw.mean(), abs(raw - raw.mean()).max()
-    raw = (raw - origin) / unit
-    steps = abs(np.diff(raw))
-    new = np.concatenate([[True], steps > SAME_POINT * steps.sum()])
-    points, place = raw[new], new.cumsum() - 1
-    if closed and abs(points[-1] - points[0]) <= SAME_POINT * steps.sum():
-        points, place = points[:-1], place % (len(points) - 1)
+    points, place = distinct((raw - origin) / unit, closed)
 
     noise, smooth, width = _noise_sd(points, closed), points, 0.0
     for _ in range(3):  # the spacing is itself measured on the smoothed copy

@@ -1,0 +1,63 @@
+"""Points that add nothing to an outline: repeats, and stretches where the trace ran back over itself and on again.
+
+Left in, such a stretch counts three times in the arc length, and drags the match of everything near it.
+"""
+
+import numpy as np
+
+from bayes_contour.arrays import Indices, Points
+from bayes_contour.contour.curves import edges
+
+SAME_POINT = 1e-9  # of the length
+# Cosines. One turn of a fold must be a full reversal, since a sharp tooth also turns back twice, but has a width.
+SHARP, REVERSED = -np.cos(np.radians(30)), -np.cos(np.radians(1))
+STRAIGHT = 0.99  # chord over length, between the two turns
+THIN = 0.25  # the most that a fold's points stray from its line, over its length
+
+
+def distinct(points: Points, closed: bool) -> tuple[Points, Indices]:
+    """The points that count, and for each of those given, the place among them that stands for it."""
+    steps = abs(np.diff(points))
+    new = np.concatenate([[True], steps > SAME_POINT * steps.sum()])
+    points, place = points[new], new.cumsum() - 1
+    if closed and abs(points[-1] - points[0]) <= SAME_POINT * steps.sum():
+        points, place = points[:-1], place % (len(points) - 1)
+    stand_ins = _unfolded(points, closed)
+    kept = stand_ins == np.arange(len(points))
+    return (points[kept], (kept.cumsum() - 1)[stand_ins][place]) if kept.sum() >= 3 else (points, place)
+
+
+def _unfolded(points: Points, closed: bool) -> Indices:
+    """Each point's own number, or for one in a fold, that of the nearer point on either side of it."""
+    count, sides = len(points), edges(points, closed)
+    stand_ins, units = np.arange(count), sides / abs(sides)
+    cosines = (units * np.roll(units, 1).conj()).real
+    cosines[0] = cosines[0] if closed else 1
+    turns = np.flatnonzero(cosines < SHARP)
+    if len(turns) < 2:
+        return stand_ins
+    if closed:  # go round from the middle of the longest stretch without a turn
+        gaps = np.diff(turns, append=turns[0] + count)
+        order = np.roll(stand_ins, -(turns[gaps.argmax()] + gaps.max() // 2))
+    else:
+        order = stand_ins.copy()
+    path, turns = points[order], np.flatnonzero(np.isin(order, turns))
+    lengths, cosines = np.append(0, abs(np.diff(path)).cumsum())[turns], cosines[order[turns]]
+    joined = (abs(np.diff(path[turns])) > STRAIGHT * np.diff(lengths)) & (
+        np.minimum(cosines[1:], cosines[:-1]) < REVERSED
+    )
+    done = 0
+    for run in np.split(turns, np.flatnonzero(~joined) + 1):
+        before, after = run[0], run[-1]
+        if len(run) % 2 or before <= done or after == count - 1:
+            continue
+        middle, forwards = (path[before] + path[after]) / 2, path[before] - path[run[1]]
+        while before > done and ((path[before] - middle) / forwards).real > 0:
+            before -= 1
+        while after < count - 1 and ((path[after] - middle) / forwards).real <= 0:
+            after += 1
+        fold, length = path[before + 1 : after], np.ptp((path[run] / forwards).real)
+        if abs(((fold - middle) / forwards).imag).max(initial=0) < THIN * length:
+            nearer = abs(fold - path[before]) < abs(fold - path[after])
+            stand_ins[order[before + 1 : after]], done = np.where(nearer, order[before], order[after]), after
+    return stand_ins
