@@ -134,7 +134,6 @@ class Unfold(_ContourOp):
     def pullback(self, inputs: Any, outputs: Any, cotangents: Any) -> list[Any]:
         known, pairs = chart.Chart(*inputs[1:]), zip(outputs[:3], cotangents, strict=False)
         pulls = [output.zeros_like() if isinstance(pull.type, DisconnectedType) else pull for output, pull in pairs]
-        arrays = known.roots, known.directions, known.stretch, known.used, known.centres, known.numbers
         return self._gradients(
-            inputs, cotangents[:1], {0: _UnfoldPullback()(*pulls, outputs[0], *outputs[3:], *arrays)}
+            inputs, cotangents[:1], {0: _UnfoldPullback()(*pulls, outputs[0], *outputs[3:], *known.for_pullback)}
         )

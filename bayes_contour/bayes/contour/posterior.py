@@ -41,7 +41,8 @@ def sample_posterior(record: ContourRecord, given: Mapping[str, Any] | None, run
     with run.shown():
         sampler = sampled.ready(record, given)
         flat = compiled.Flattened(sampled.bare_model(sampler), sampler.start)
-        vectors, statistics = nuts.sample(flat.log_density(), flat.start, run)
+        # The offsets are so nearly standard normal that following that part exactly halves the steps.
+        vectors, statistics = nuts.sample(flat.log_density(), flat.start, run, exact_normal_trajectory=True)
         values = _draws(sampler, flat.split(vectors), run)
         errors = search_errors(record, sampler.reporter.mean, run.rng, run.n_jobs)
         for name, error in errors.items():

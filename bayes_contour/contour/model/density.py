@@ -58,12 +58,12 @@ class Model:
     def n_warp(self) -> int:
         return self.warp_table.shape[1]
 
-    @property
+    @cached_property
     def free(self) -> Flags:
         """Which of an outline's own parameters exist: an open or unwarped outline has no shift."""
         return np.array([True] * self.n_warp + [self.closed and self.n_warp > 0] + [True] * 3)
 
-    @property
+    @cached_property
     def own_precision(self) -> Floats:
         """Of the zero-mean Gaussian prior on an outline's own parameters. The rotation is uniform."""
         warps, shifts, translations = self.priors.own_sds.values()

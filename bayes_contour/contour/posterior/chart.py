@@ -26,6 +26,10 @@ class Chart(NamedTuple):
     centres: Floats  # (C, L), of NPCM's radial functions
     numbers: Floats  # those functions' width; the power of PCM's det Z'Z; the precision of NPCM's walls
 
+    @property
+    def for_pullback(self) -> tuple[Floats, ...]:
+        return self.roots, self.directions, self.stretch, self.used, self.centres, self.numbers
+
 
 def make(centre: geometry.Centre, observed: Observed) -> Chart:
     model, (count, dimensions) = centre.model, centre.scores.shape

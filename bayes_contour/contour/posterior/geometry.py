@@ -4,6 +4,7 @@ An outline's latent variables are its L scores, then its own Q + 4 warp and pose
 Hessian is block diagonal, less a term of low rank for what the curves can take up.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -15,6 +16,9 @@ from bayes_contour.contour.model.density import Fit, Model, Observed, batches, l
 from bayes_contour.contour.model.latent import Latent
 
 SOFT = 0.2  # a direction is stretched if the curves take up more than this share of its information
+PROBES, PROBE_LENGTH = 48, 0.5  # in posterior sds
+FLATTEST = 0.1  # curvature; a flat or hollow direction has walls further out
+ROUND = 1.3  # a curvature within this factor of 1 is left as it is
 
 
 @dataclass(frozen=True)
@@ -58,10 +62,11 @@ def _blocks(centre: Centre, observed: Observed, part: slice) -> tuple[Floats, Fl
 
 
 def _pinned(centre: Centre, roots: Floats) -> Floats:
-    """Orthonormal directions, in whitened blocks, that would only move or turn the curves or rescale scores."""
+    """Orthonormal directions, in whitened blocks, that would only move, turn or retime the curves, or rescale scores."""
     across, dimensions = np.hstack([centre.covariates, centre.scores]), centre.scores.shape[1]
-    pinned = roots[:, [*range(dimensions), -3, -2, -1]]
-    return linalg.orth(np.einsum("nip,nc->npic", pinned, across).reshape(roots.shape[0] * roots.shape[1], -1))
+    size = roots.shape[0] * roots.shape[1]
+    pinned = np.einsum("nip,nc->npic", roots[:, [*range(dimensions), -3, -2, -1]], across).reshape(size, -1)
+    return linalg.orth(np.hstack([pinned, roots[:, dimensions:-3].mT.reshape(size, -1)]))
 
 
 def whitening(centre: Centre, observed: Observed) -> tuple[Floats, Floats, Floats]:
@@ -87,3 +92,31 @@ def whitening(centre: Centre, observed: Observed) -> tuple[Floats, Floats, Float
         soft = taken.T @ vectors / np.sqrt(shares)
     stretch = np.append(np.zeros(pinned.shape[1]), np.maximum(1 - shares, 1e-8) ** -0.5)
     return roots, np.hstack([pinned, soft]), stretch
+
+
+def rounded(directions: Floats, stretch: Floats, gradient: Callable[[Floats], Floats]) -> tuple[Floats, Floats]:
+    """`whitening`'s directions and stretches, corrected by the true `gradient` of the log-density of e.
+
+    Gauss-Newton leaves out the residuals' curvature. That is large where the last mode could as well be the next
+    one, and its scores then mix ten times more slowly than the rest. Lanczos's method finds such directions.
+    """
+    pinned, soft = directions[:, stretch == 0], directions[:, stretch > 0]
+    probes, bends, vector = pinned, [], np.random.default_rng(0).normal(size=len(directions))
+    for _ in range(min(PROBES, (len(directions) - pinned.shape[1]) // 2)):
+        vector = vector - probes @ (probes.T @ vector)
+        vector /= np.linalg.norm(vector)
+        probes = np.column_stack([probes, vector])
+        bends.append((gradient(-PROBE_LENGTH * vector) - gradient(PROBE_LENGTH * vector)) / (2 * PROBE_LENGTH))
+        vector = bends[-1] - vector
+    probes = probes[:, pinned.shape[1] :]
+    curvatures, axes = np.linalg.eigh((bends @ probes + (bends @ probes).T) / 2)
+    curvatures = np.maximum(curvatures, FLATTEST)
+    odd = abs(np.log(curvatures)) > np.log(ROUND)
+    found = probes @ axes[:, odd]
+    span = np.linalg.qr(np.hstack([soft, found]))[0]
+    first, second = (
+        np.eye(span.shape[1]) + (span.T @ along) * (factors - 1) @ (along.T @ span)
+        for along, factors in ((soft, stretch[stretch > 0]), (found, curvatures[odd] ** -0.5))
+    )
+    axes, factors, _ = np.linalg.svd(first @ second)
+    return np.hstack([pinned, span @ axes]), np.append(stretch[stretch == 0], factors)

@@ -23,36 +23,46 @@ def dense_times(closed: bool) -> Floats:
     return even(DENSE * DRAWN_POINTS - (DENSE - 1) * (not closed), closed)
 
 
-def match_reference(curve: Points, reference: Points, closed: bool) -> tuple[Floats, Points, complex]:
-    """Lay a curve on a reference, both at `dense_times`, in a way that its own times and pose do not affect.
+class Reference:
+    """A curve at `dense_times`, on which others are laid in a way that their own times and pose do not affect."""
 
-    Points match by fraction of arc length, from the start that fits best. Returns the curve's times at the
-    reference's reported points, its points there after a Procrustes match with scale, and that match's factor.
-    """
-    arc, target = arc_fractions(curve, closed), reference[::DENSE] - reference[::DENSE].mean()
-    wanted = arc_fractions(reference, closed)[::DENSE]
-    for _ in range(5 if closed else 1):
-        fractions, points = wanted, along(wanted, arc, curve, closed)
-        points -= points.mean()
-        factor = np.vdot(points, target) / np.vdot(points, points)
-        slide = factor * (along(wanted + 0.002, arc, curve, closed) - along(wanted - 0.002, arc, curve, closed))
-        slide = (slide - slide.mean() - target * np.vdot(target, slide) / np.vdot(target, target)) / 0.004
-        wanted = wanted + np.vdot(slide, target - factor * points).real / (np.vdot(slide, slide).real + 1)
-    return carry(fractions, arc, dense_times(closed), closed), factor * points, complex(factor)
+    def __init__(self, curve: Points, closed: bool) -> None:
+        self.closed, self.times, arc = closed, dense_times(closed), arc_fractions(curve, closed)
+        self.fractions, self.target = arc[::DENSE], curve[::DENSE] - curve[::DENSE].mean()
+        slide = along(self.fractions + 0.002, arc, curve, closed) - along(self.fractions - 0.002, arc, curve, closed)
+        slide = (slide - slide.mean() - self.target * np.vdot(self.target, slide) / np.vdot(*2 * [self.target])) / 0.004
+        self.slide = slide / (np.vdot(slide, slide).real + 1)  # a circle has no best start
+
+    def match(self, curve: Points) -> tuple[Floats, Points, complex]:
+        """Match points by fraction of arc length, from the start that fits best.
+
+        Returns the curve's times at the reference's reported points, its points there after a Procrustes match with
+        scale, and that match's factor.
+        """
+        arc, wanted = arc_fractions(curve, self.closed), self.fractions
+        for _ in range(4 if self.closed else 1):
+            fractions, points = wanted, along(wanted, arc, curve, self.closed)
+            points -= points.sum() / len(points)
+            factor = np.vdot(points, self.target) / np.vdot(points, points)
+            wanted = wanted + np.vdot(self.slide, self.target - factor * points).real
+        return carry(fractions, arc, self.times, self.closed), factor * points, complex(factor)
 
 
 def with_sampling_error(
     centre: Centre, curves: Floats, scores: Floats, rng: np.random.Generator
 ) -> tuple[Floats, Floats]:
-    """PCM's curves and scores with the scores' mean and spread set free, as N(0, I) scores would have them."""
+    """PCM's curves and scores with the scores' mean and spread set free, as N(0, I) scores would have them.
+
+    The mean's error is Student's t in every direction, as for one measurement. If it followed the drawn spread, it
+    would lose a degree of freedom to each mode, and the band would widen with the number of modes.
+    """
     covariates, (count, dimensions) = centre.covariates, scores.shape
     free, fixed = rng.normal(size=(count, dimensions)), covariates.shape[1]
     regression = np.linalg.lstsq(covariates, free)[0]
     spread, pinned = (np.linalg.cholesky(z.T @ z).T for z in (free - covariates @ regression, scores))
-    change = np.linalg.solve(pinned, spread)
-    modes = curves[..., fixed:] @ np.linalg.inv(change).T
-    means = curves[..., :fixed] - modes @ regression.T
-    return np.concatenate([means, modes], axis=-1), scores @ change + covariates @ regression
+    change, shift = np.linalg.solve(pinned, spread), regression @ pinned / spread[0, 0]
+    means, modes = curves[..., :fixed] - curves[..., fixed:] @ shift.T, curves[..., fixed:] @ np.linalg.inv(change).T
+    return np.concatenate([means, modes], axis=-1), (scores + covariates @ shift) @ change
 
 
 def mean_features(features: Floats, rng: np.random.Generator) -> Floats:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy import optimize
 
-from bayes_contour.arrays import Floats
+from bayes_contour.arrays import Floats, Indices
 from bayes_contour.contour.curves import even
 from bayes_contour.contour.fit import evidence, newton, start
 from bayes_contour.contour.fit.outline_fit import posterior_scores
@@ -15,11 +15,13 @@ from bayes_contour.contour.model import bases, noise
 from bayes_contour.contour.model.density import Fit, Model, Observed, apply_basis
 from bayes_contour.contour.model.priors import UNPENALISED_WARP_SD, Constrained, Priors
 from bayes_contour.contour.posterior import chart, iterative, noise_table
-from bayes_contour.contour.posterior.geometry import Centre
+from bayes_contour.contour.posterior.geometry import Centre, rounded
 from bayes_contour.contour.record import ContourRecord
 from bayes_contour.errors import InputError
 
 MOST_OUTLINES, MOST_COMPONENTS = 1000, 20
+MOST_CHARTS, NEAR = 4, 3.0  # a chart serves if the mode is within so many of its sds
+SCALE_BOUNDS = -12, 6  # of a curve's free scale
 
 
 @dataclass(frozen=True)
@@ -82,30 +84,82 @@ def noise_posterior(
 
 
 def prepare(model: Model, observed: Observed, fit: Fit, covariates: Floats, curve_sd: Constrained) -> Prepared:
-    scores = posterior_scores(model, observed, fit)
-    if model.latent.linear:
+    """Climb from `fit` to the sampler's own mode, which its learnt scales can put far away, and chart that."""
+    centre = _standardised(Centre(model, fit, posterior_scores(model, observed, fit), covariates))
+    values = noise.values(fit.noise, model.priors.longest_misfit)
+    fixed = iterative.fixed(model, observed, values, np.zeros((len(fit.curves), 2, len(centre.groups))))
+    free = curve_sd.unconstrain(np.full(centre.groups[-1] + 1, model.priors.curve_sd.median))
+    for _ in range(MOST_CHARTS):
+        prepared = _charted(centre, observed, fixed, curve_sd, free)
+        free, offsets = _summit(prepared, curve_sd)
+        if offsets @ offsets < NEAR**2:
+            break
+        (features, own, *_), fixed = chart.unfold(offsets, *prepared.chart), prepared.fixed
+        scores = features[:, covariates.shape[1] :][:, : model.latent.dimensions]
+        centre = _standardised(Centre(model, replace(fit, own=own), scores, covariates))
+    scales, known = prepared.centre.model.curve_sd, prepared.chart
+    directions, stretch = rounded(known.directions.T, known.stretch, lambda at: _density(prepared, scales, at)[2])
+    return replace(prepared, chart=known._replace(directions=np.ascontiguousarray(directions.T), stretch=stretch))
+
+
+def _standardised(centre: Centre) -> Centre:
+    scores, covariates = centre.scores, centre.covariates
+    if centre.model.latent.linear:
         left, _, right = np.linalg.svd(scores - covariates @ np.linalg.lstsq(covariates, scores)[0], False)
         scores = np.sqrt(len(scores)) * left @ right
-    centre = Centre(model, replace(fit, own=fit.own * model.free), scores, covariates)
-    features, groups = centre.features(scores), centre.groups
-    values = noise.values(fit.noise, model.priors.longest_misfit)
-    fixed = iterative.fixed(model, observed, values, np.zeros((len(fit.curves), 2, len(groups))))
+    return replace(centre, fit=replace(centre.fit, own=centre.fit.own * centre.model.free), scores=scores)
 
-    def at(free: Floats) -> tuple[Floats, tuple]:
-        scales = curve_sd.constrain(free)[0][groups]
-        return scales, iterative.likelihood(features, scales**-2.0, centre.fit.own, *fixed)
+
+def _scale_terms(curve_sd: Constrained, groups: Indices, free: Floats, d_precisions: Floats) -> tuple[float, Floats]:
+    """The log prior of the free scales, and the gradient by them of that plus the likelihood."""
+    scales, prior = curve_sd.constrain(free)
+    slopes, d_prior = (np.array(curve_sd.constrain(free + 1e-5)) - curve_sd.constrain(free - 1e-5)) / 2e-5
+    return prior.sum(), np.bincount(groups, -2 * d_precisions / scales[groups] ** 3) * slopes + d_prior
+
+
+def _charted(
+    centre: Centre, observed: Observed, fixed: iterative.Fixed, curve_sd: Constrained, first: Floats
+) -> Prepared:
+    """The best scales and curves for the centre's scores, warps and poses, and the chart about it."""
+    features, groups = centre.features(centre.scores), centre.groups
+
+    def at(free: Floats) -> tuple:
+        return iterative.likelihood(features, curve_sd.constrain(free)[0][groups] ** -2.0, centre.fit.own, *fixed)
 
     def cost(free: Floats) -> tuple[float, Floats]:
-        scales, (value, _, d_precisions, *_) = at(free)
-        slopes, d_prior = (np.array(curve_sd.constrain(free + 1e-5)) - curve_sd.constrain(free - 1e-5)) / 2e-5
-        gradient = np.bincount(groups, -2 * d_precisions / scales**3) * slopes + d_prior
-        return -value - curve_sd.constrain(free)[1].sum(), -gradient
+        value, _, d_precisions, *_ = at(free)
+        prior, gradient = _scale_terms(curve_sd, groups, free, d_precisions)
+        return -value - prior, -gradient
 
-    first = curve_sd.unconstrain(np.full(groups[-1] + 1, model.priors.curve_sd.median))
-    bounds, options = [(-12, 6)] * len(first), {"maxfun": 60, "gtol": 0.1}
+    bounds, options = [SCALE_BOUNDS] * len(first), {"maxfun": 60, "gtol": 0.1}
     best = optimize.minimize(cost, first, jac=True, bounds=bounds, options=options).x
     curvature = optimize.approx_fprime(best, lambda free: cost(free)[1], 0.05).diagonal()
-    scales, results = at(best)
-    centre = replace(centre, model=replace(model, curve_sd=scales), fit=replace(centre.fit, curves=results[-1]))
-    fixed = fixed._replace(guess=apply_basis(np.linalg.inv(fixed.waves), results[-1]))
-    return Prepared(centre, chart.make(centre, observed), fixed, best, np.maximum(curvature, 1) ** -0.5)
+    curves, model = at(best)[-1], replace(centre.model, curve_sd=curve_sd.constrain(best)[0][groups])
+    centre = replace(centre, model=model, fit=replace(centre.fit, curves=curves))
+    guessed = fixed._replace(guess=apply_basis(np.linalg.inv(fixed.waves), curves))
+    return Prepared(centre, chart.make(centre, observed), guessed, best, np.maximum(curvature, 1) ** -0.5)
+
+
+def _density(prepared: Prepared, scales: Floats, offsets: Floats) -> tuple[float, Floats, Floats]:
+    """The offsets' log-density, and its gradients by the curves' precisions and by them."""
+    features, own, prior, *rest = chart.unfold(offsets, *prepared.chart)
+    value, d_features, d_precisions, d_own, _ = iterative.likelihood(features, scales**-2.0, own, *prepared.fixed)
+    d_offsets = chart.pullback(d_features, d_own, np.array(1.0), features, *rest, *prepared.chart.for_pullback)
+    return value + prior, d_precisions, d_offsets
+
+
+def _summit(prepared: Prepared, curve_sd: Constrained) -> tuple[Floats, Floats]:
+    """The free scales and the offsets, some way towards the mode."""
+    groups, origin, spread = prepared.centre.groups, prepared.scale_origin, prepared.scale_sd
+
+    def split(vector: Floats) -> tuple[Floats, Floats]:
+        return (origin + spread * vector[: len(origin)]).clip(*SCALE_BOUNDS), vector[len(origin) :]
+
+    def cost(vector: Floats) -> tuple[float, Floats]:
+        free, offsets = split(vector)
+        value, d_precisions, d_offsets = _density(prepared, curve_sd.constrain(free)[0][groups], offsets)
+        prior, d_free = _scale_terms(curve_sd, groups, free, d_precisions)
+        return -value - prior, -np.append(spread * d_free, d_offsets)
+
+    start, options = np.zeros(len(origin) + prepared.chart.origin.size), {"maxfun": 40, "gtol": 0.02, "ftol": 0}
+    return split(optimize.minimize(cost, start, jac=True, method="L-BFGS-B", options=options).x)

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from bayes_contour.arrays import Flags, Floats, Points
+from bayes_contour.arrays import Flags, Floats
 from bayes_contour.contour.curves import as_complex, as_xy, carry
 from bayes_contour.contour.fit import outline_fit
 from bayes_contour.contour.model import bases, noise, splines
@@ -57,8 +57,8 @@ class Reporter:
     prepared: Prepared
 
     @cached_property
-    def mean(self) -> Points:
-        return population.point_fit_mean(self.record)
+    def mean(self) -> population.Reference:
+        return population.Reference(population.point_fit_mean(self.record), self.record.model.closed)
 
     @cached_property
     def _modes(self) -> Floats:
@@ -101,9 +101,7 @@ class Reporter:
             mean = curves[..., 0]
         else:
             mean = curves @ population.mean_features(features[observed.looseness <= LEFT_OUT], rng)
-        times, points, factor = population.match_reference(
-            as_complex(self._dense_design @ mean), self.mean, model.closed
-        )
+        times, points, factor = self.mean.match(as_complex(self._dense_design @ mean))
         if model.latent.linear:
             columns = np.ascontiguousarray(curves[..., 1:].mT).reshape(len(curves), -1)
             drawn = splines.design(times, columns, model.closed)[0].reshape(len(times), -1, 2)
@@ -116,11 +114,11 @@ class Reporter:
         return fit, found | parameters(model, replace(fit, curves=apply_basis(self._to_fits_basis, curves)))
 
     def _places(self, fit: Fit, times: Floats) -> Floats:
-        model, observed, rows = self.prepared.centre.model, self.record.observed, []
-        for own, arc, count in zip(warped_times(model, observed, fit), self.record.arcs, observed.counts, strict=True):
-            sign = np.sign(arc[count - 1] - arc[0])
-            rows.append(sign * carry(times, own[:count], sign * arc[:count], model.closed))
-        return np.where(self._present, rows, np.nan)
+        model, observed = self.prepared.centre.model, self.record.observed
+        padded = np.minimum(np.arange(observed.times.shape[1]), observed.counts[:, None] - 1)
+        own, arcs = (np.take_along_axis(a, padded, 1) for a in (warped_times(model, observed, fit), self.record.arcs))
+        signs = np.sign(arcs[:, -1:] - arcs[:, :1])
+        return np.where(self._present, signs * carry(times, own, signs * arcs, model.closed), np.nan)
 
     def log_likelihood(self, offsets: Floats, fit: Fit) -> Floats:
         """Of each outline under a draw's curves and noise, with its own scores, warp and pose integrated out.

@@ -7,20 +7,20 @@ that error does not shrink as the posterior does. It is measured here by a boots
 import numpy as np
 
 from bayes_contour import parallel
-from bayes_contour.arrays import Floats, Points
+from bayes_contour.arrays import Floats
 from bayes_contour.contour.align import given, landmarks
 from bayes_contour.contour.align.features import features, final_places, improve, mean_features, refine, rigid, times_at
 from bayes_contour.contour.align.placing import Placed, place_all
 from bayes_contour.contour.align.template import TEMPLATE_OUTLINES, Template
 from bayes_contour.contour.curves import along, as_xy, even
-from bayes_contour.contour.posterior.population import STATIONS, dense_times, match_reference
+from bayes_contour.contour.posterior.population import STATIONS, Reference, dense_times
 from bayes_contour.contour.record import ContourRecord
 
 RESAMPLES = 16
 
 
 def _resampled(
-    placed: list[Placed], template: Template, values: tuple, poses: Floats, mean: Points, chosen: np.ndarray
+    placed: list[Placed], template: Template, values: tuple, poses: Floats, mean: Reference, chosen: np.ndarray
 ) -> tuple[Floats, Floats]:
     """The mean and the stations' arc lengths, with all outlines matched to a template learnt from `chosen`."""
     closed, search, turns = template.closed, template.search, np.exp(1j * poses[:, 0])
@@ -37,7 +37,7 @@ def _resampled(
     mark_times = landmarks.learn_marks(template.marks.names, found, closed).times
 
     times, nodes = dense_times(closed), even(search.fine + 1, False)
-    total = np.zeros_like(mean)
+    total = np.zeros(len(times), complex)
     matches = refine(
         learnt, values[1], refine(template_coarse, values[0], starts, search, mark_times), search, mark_times
     )
@@ -45,18 +45,18 @@ def _resampled(
     for one, arc, turn, pose in zip(placed, arcs, turns, poses, strict=True):
         points = along(np.interp(times, nodes, arc), one.trace.arc, one.trace.smooth, closed)
         total += (turn * points + complex(*pose[1:])) / len(placed)
-    at, points, _ = match_reference(total, mean, closed)
+    at, points, _ = mean.match(total)
     at, signs = at[STATIONS], [-1 if one.trace.backwards else 1 for one in placed]
     along_each = [at + along(at, nodes[:-1], (arc - nodes)[:-1], True) for arc in arcs]
     return as_xy(points), np.array(along_each) * np.array(signs)[:, None]
 
 
 def search_errors(
-    record: ContourRecord, mean: Points, rng: np.random.Generator, n_jobs: int | None
+    record: ContourRecord, mean: Reference, rng: np.random.Generator, n_jobs: int | None
 ) -> dict[str, Floats]:
     """Errors of `mean_outline` and `correspondence`, to be summed with standard normal weights on the first axis.
 
-    `mean` is the point fit's mean at `dense_times`. Broken outlines and outliers have no error here.
+    `mean` is the point fit's. Broken outlines and outliers have no error here.
     """
     template, aligned = record.template, record.alignment
     if not template.search.elastic:

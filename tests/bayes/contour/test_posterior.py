@@ -249,7 +249,7 @@ def test_the_frame_ignores_a_common_warp_pose_and_size():
         return np.exp(2j * np.pi * t) * (1 + 0.3 * np.cos(4 * np.pi * t) + 0.1 * np.sin(6 * np.pi * t))
 
     warped = t + 0.02 + 0.02 * np.sin(2 * np.pi * t)
-    times, points, _ = population.match_reference((1 + 0.5j) * curve(warped) + 3, curve(t), True)
+    times, points, _ = population.Reference(curve(t), True).match((1 + 0.5j) * curve(warped) + 3)
     np.testing.assert_allclose(points, curve(t[::4]) - curve(t[::4]).mean(), atol=1e-3)
     np.testing.assert_allclose(times + 0.02 + 0.02 * np.sin(2 * np.pi * times), t[::4], atol=1e-3)
 
