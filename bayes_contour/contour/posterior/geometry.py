@@ -62,7 +62,7 @@ def _blocks(centre: Centre, observed: Observed, part: slice) -> tuple[Floats, Fl
 
 
 def _pinned(centre: Centre, roots: Floats) -> Floats:
-    """Orthonormal directions, in whitened blocks, that would only move, turn or retime the curves, or rescale scores."""
+    """Orthonormal directions, in whitened blocks, that would only pose or retime the curves, or rescale scores."""
     across, dimensions = np.hstack([centre.covariates, centre.scores]), centre.scores.shape[1]
     size = roots.shape[0] * roots.shape[1]
     pinned = np.einsum("nip,nc->npic", roots[:, [*range(dimensions), -3, -2, -1]], across).reshape(size, -1)
