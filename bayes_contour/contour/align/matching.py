@@ -12,19 +12,20 @@ OFF_PIN = 100.0  # far above the cost of any two segments, and low enough for si
 
 
 def _moves() -> tuple[Indices, Indices, Floats]:
-    """Each move as (rows, columns), with the cells that it crosses and its share of length in each."""
+    """Each move as (rows, columns), with the cells that it crosses and its weight on each."""
     sizes = range(1, LONGEST_STEP + 1)
     moves = [(rows, columns) for rows in sizes for columns in sizes if gcd(rows, columns) == 1]
     cells = np.zeros((len(moves), 2 * LONGEST_STEP, 2), dtype=np.intp)
-    shares = np.zeros((len(moves), 2 * LONGEST_STEP))
+    weights = np.zeros((len(moves), 2 * LONGEST_STEP), dtype=np.float32)
     for m, (rows, columns) in enumerate(moves):
         ticks = np.arange(rows * columns)
         crossed, counts = np.unique(np.c_[ticks // columns, ticks // rows], axis=0, return_counts=True)
-        cells[m, : len(counts)], shares[m, : len(counts)] = crossed, counts / len(ticks)
-    return np.array(moves, dtype=np.intp), cells, shares
+        cells[m, : len(counts)], weights[m, : len(counts)] = crossed, counts / len(ticks) ** 0.5
+    return np.array(moves, dtype=np.intp), cells, weights
 
 
-MOVES, CELLS, SHARES = _moves()
+MOVES, CELLS, WEIGHTS = _moves()
+N_MOVES = len(MOVES)
 
 
 @kernel(fastmath=True)
@@ -54,26 +55,33 @@ def best_path(template: Floats, outline: Floats, pins: Flags, band: int, free_en
         if free_ends or k == band:
             total[0, pad + k] = 0
     chosen = np.zeros((rows + 1, width), dtype=np.int32)
-    trial = np.empty(width, dtype=np.float32)
+    trials = np.full((N_MOVES, width), 1e9, dtype=np.float32)
+    flat, steps = cost.ravel(), np.empty(WEIGHTS.shape, np.intp)
+    for m in range(N_MOVES):
+        for c in range(steps.shape[1]):
+            steps[m, c] = CELLS[m, c, 0] * (cost.shape[1] - 1) + CELLS[m, c, 1]
     for i in range(1, rows + 1):
         best, choice = total[i, pad : pad + width], chosen[i]
-        for m in range(len(MOVES)):
+        for m in range(N_MOVES):
             a, b = MOVES[m, 0], MOVES[m, 1]
             if a > i:
                 break
-            first = pad + a - b
+            first, trial = pad + a - b, trials[m]
             before, stretch = total[i - a, first : first + width], np.float32((a**0.5 - b**0.5) ** 2)
             for k in range(width):
                 trial[k] = before[k] + stretch
-            for c in range(a + b - 1):
-                start = first + CELLS[m, c, 1] - CELLS[m, c, 0]
-                crossed = cost[i - a + CELLS[m, c, 0], start : start + width]
-                weight = np.float32(SHARES[m, c] * (a * b) ** 0.5)
+            for c in range(0, a + b - 1, 4):  # four cells at a time, since starting a loop costs more than running it
+                at = (i - a) * cost.shape[1] + first
+                p, q, r, s = at + steps[m, c], at + steps[m, c + 1], at + steps[m, c + 2], at + steps[m, c + 3]
+                u, v, w, x = WEIGHTS[m, c], WEIGHTS[m, c + 1], WEIGHTS[m, c + 2], WEIGHTS[m, c + 3]
                 for k in range(width):
-                    trial[k] += weight * crossed[k]
-            for k in range(width):
-                choice[k] = m if trial[k] < best[k] else choice[k]
-                best[k] = min(trial[k], best[k])
+                    near = u * flat[np.uint64(p + k)] + v * flat[np.uint64(q + k)]
+                    trial[k] += near + w * flat[np.uint64(r + k)] + x * flat[np.uint64(s + k)]
+        for k in range(width):  # all moves at once: a store that depends on a comparison is very slow
+            least, which = np.float32(1e9), np.int32(0)
+            for m in range(N_MOVES):
+                which, least = np.int32(m) if trials[m, k] < least else which, min(trials[m, k], least)
+            best[k], choice[k] = least, which
 
     end = band
     for k in range(width):

@@ -28,7 +28,7 @@ def distinct(points: Points, closed: bool) -> tuple[Points, Indices]:
 
 
 def _unfolded(points: Points, closed: bool) -> Indices:
-    """Each point's own number, or for one in a fold, that of the nearer point on either side of it."""
+    """Each point's own number, or for one in a fold, that of the point just before or after the fold."""
     count, sides = len(points), edges(points, closed)
     stand_ins, units = np.arange(count), sides / abs(sides)
     cosines = (units * np.roll(units, 1).conj()).real
@@ -58,6 +58,6 @@ def _unfolded(points: Points, closed: bool) -> Indices:
             after += 1
         fold, length = path[before + 1 : after], np.ptp((path[run] / forwards).real)
         if abs(((fold - middle) / forwards).imag).max(initial=0) < THIN * length:
-            nearer = abs(fold - path[before]) < abs(fold - path[after])
-            stand_ins[order[before + 1 : after]], done = np.where(nearer, order[before], order[after]), after
+            early = np.arange(len(fold)) < len(fold) / 2
+            stand_ins[order[before + 1 : after]], done = np.where(early, order[before], order[after]), after
     return stand_ins

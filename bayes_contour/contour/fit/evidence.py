@@ -144,5 +144,5 @@ def noise_step(model: Model, observed: Observed, fit: Fit, steps: int = 20) -> F
 def alternate(model: Model, observed: Observed, fit: Fit, iterations: int, n_jobs: int | None) -> Fit:
     """Settle the noise, with a rough fit of the rest between a rough step and a full one."""
     fit = noise_step(model, observed, fit, steps=2)
-    fit = newton.run(model, observed, fit, min(2 * newton.REFRESH, iterations), n_jobs, tolerance=0.005)[0]
+    fit = newton.run(model, observed, fit, min(newton.REFRESH, iterations), n_jobs, tolerance=0.005)[0]
     return noise_step(model, observed, fit)

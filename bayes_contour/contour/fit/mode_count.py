@@ -17,36 +17,46 @@ ABOVE_NOISE = 3  # times what the first principal component of pure noise would 
 BEND_SHARE, BEND_LEFT = 0.1, 0.4  # a bend explains less than the first, and a quadratic leaves the second of it
 GROUPED = 0.13  # scores are in groups if less than this share of their variance is within them
 MOST_OUTLINES = 150
-SWEEPS = 8
+SWEEPS, SETTLED = 8, 0.01  # the second is a share of the residual
 
 
-def _weighted_solve(columns: Points, target: Points) -> tuple[Floats, Points]:
-    """Real least squares for each leading index, in frames whose real axis runs along the outline."""
-    design = np.concatenate([np.sqrt(SLIDING) * columns.real, columns.imag], axis=1)
-    wanted = np.concatenate([np.sqrt(SLIDING) * target.real, target.imag], axis=1)[..., None]
-    gram = design.mT @ design
-    solution = np.linalg.solve(gram + 1e-9 * np.eye(gram.shape[-1]), design.mT @ wanted)
-    return solution[..., 0], (columns @ solution)[..., 0]
+def _solve(gram: Floats, target: Floats) -> Floats:
+    return np.linalg.solve(gram + 1e-9 * np.eye(gram.shape[-1]), target[..., None])[..., 0]
+
+
+def _shapes(curves: Points, scores: Floats, slants: Points) -> Points:
+    """(points, scores): each point's regression on the scores, under the weights of `_fit_across`."""
+    count, width = scores.shape
+    products = (scores[:, :, None] * scores[:, None]).reshape(count, -1)
+    plain, real, imag = scores.T @ scores, *((part.T @ products) for part in (slants.real, slants.imag))
+    real, imag = real.reshape(-1, width, width), imag.reshape(-1, width, width)
+    pull = (curves + slants * curves.conj()).T @ scores
+    solution = _solve(np.block([[plain + real, imag], [imag, plain - real]]), np.hstack([pull.real, pull.imag]))
+    return solution[:, :width] + 1j * solution[:, width:]
 
 
 def _fit_across(curves: Points, scores: Floats) -> tuple[Floats, Floats]:
     """Alternating least squares from `scores` (a column of ones first), with pose and scale free.
 
-    Returns the new scores, and the residual across each curve.
+    A residual r costs |r|² + Re(r̄² slant), which leaves little of its part along the curve. Returns the new scores,
+    and the residual across each curve.
     """
-    frames = np.exp(-1j * np.angle(np.gradient(curves, axis=1)))
-    rigid = np.stack([curves, 1j * curves, np.ones_like(curves), np.full_like(curves, 1j)], axis=-1)
-    scores, moved, width = scores.copy(), curves, scores.shape[1]
+    tangents = np.exp(1j * np.angle(np.gradient(curves, axis=1)))
+    slants, width = tangents**2 * (SLIDING - 1) / (SLIDING + 1), scores.shape[1]
+    columns = np.empty((len(curves), width + 3, curves.shape[1]), complex)
+    columns[:, -4], columns[:, -3], columns[:, -2], columns[:, -1] = curves, 1j * curves, 1, 1j
+    scores, moved, left = scores.copy(), curves, np.inf
     for _ in range(SWEEPS):
-        by_point = frames.T[..., None] * scores
-        solution = _weighted_solve(np.concatenate([by_point, 1j * by_point], axis=-1), (frames * moved).T)[0]
-        shapes = solution[:, :width] + 1j * solution[:, width:]
-        columns = np.concatenate([np.broadcast_to(shapes[:, 1:], (*curves.shape, width - 1)), rigid], axis=-1)
-        target = frames * (curves - shapes[:, 0])
-        solution, fitted = _weighted_solve(frames[..., None] * columns, target)
+        shapes = _shapes(moved, scores, slants)
+        columns[:, :-4], target = shapes.T[1:], curves - shapes[:, 0]
+        plain, weighted = columns.view(float), (columns + slants[:, None] * columns.conj()).view(float)
+        solution = _solve(weighted @ plain.mT, (weighted @ target.view(float)[..., None])[..., 0])
+        across = ((target - (solution[:, None] @ plain)[:, 0].view(complex)) * tangents.conj()).imag
         scores[:, 1:], poses = solution[:, :-4], solution[:, -4:] - solution[:, -4:].mean(axis=0)
-        moved = curves - (rigid @ poses[..., None])[..., 0]
-    return scores, (target - fitted).imag
+        moved = curves - (poses[:, None] @ plain[:, -4:])[:, 0].view(complex)
+        if abs(left - (left := (across**2).sum())) < SETTLED * left:
+            break
+    return scores, across
 
 
 def _is_bend(scores: Floats) -> bool:

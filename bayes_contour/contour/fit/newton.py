@@ -29,9 +29,9 @@ from bayes_contour.contour.model.density import (
 # Outlines in a task. Threads gain nothing on tasks much under 10 ms, which they spend handing over the GIL.
 GRADIENT_BATCH, CURVATURE_BATCH = 256, 64
 FLOOR = 1e-4
-MEMORY = 12
+MEMORY = 16
 SHRINK = 0.3  # of a step that fails; the next starts one such factor longer than the last that worked
-REFRESH = 16  # iterations between new preconditioners
+REFRESH = 32  # iterations between new preconditioners
 TOLERANCE = 1e-5  # gain still promised, per outline, at convergence
 
 
@@ -136,20 +136,23 @@ def curvature(model: Model, observed: Observed, fit: Fit, n_jobs: int | None) ->
     return Curvature(list(blocks), left, right, np.maximum(ratios, 0))
 
 
-def _direction(gradient: Floats, history: deque, hessian: Curvature) -> Floats:
-    """L-BFGS's two loops, for ascent."""
-    weights, direction = [], gradient.copy()
-    for step, change, product in reversed(history):
-        weights.append(step @ direction / product)
-        direction -= weights[-1] * change
-    direction = hessian.solve(direction)
-    for (step, change, product), weight in zip(history, reversed(weights), strict=True):
+def _direction(gradient: Floats, solved: Floats, history: deque) -> Floats:
+    """L-BFGS's two loops, for ascent. The gradient and its past changes come with `Curvature.solve` of each."""
+    weights, left, direction = [], gradient.copy(), solved.copy()
+    for step, change, solved_change, product in reversed(history):
+        weights.append(step @ left / product)
+        left -= weights[-1] * change
+        direction -= weights[-1] * solved_change
+    if history:  # Gauss-Newton overshoots in the curved valleys, by about as much as it did last time
+        _, change, solved_change, product = history[-1]
+        direction *= product / (change @ solved_change)
+    for (step, change, _, product), weight in zip(history, reversed(weights), strict=True):
         direction += (weight - change @ direction / product) * step
     return direction
 
 
 def _own_step(model: Model, observed: Observed, fit: Fit) -> Floats:
-    return levenberg_marquardt(model, observed, fit, 6, 1e-3).own
+    return levenberg_marquardt(model, observed, fit, 6, 0.1).own
 
 
 def own_step(model: Model, observed: Observed, fit: Fit, n_jobs: int | None) -> Fit:
@@ -167,18 +170,17 @@ def run(
 ) -> tuple[Fit, list[float], bool]:
     """Returns the fit, the objective after each iteration, which never falls, and whether it converged."""
     trace: list[float] = []
-    history: deque = deque(maxlen=MEMORY)
     limit = tolerance * len(fit.own)
     while len(trace) < iterations:
         fit = own_step(model, observed, fit, n_jobs)
         value, gradient = value_and_gradient(model, observed, fit, n_jobs)
         hessian = curvature(model, observed, fit, n_jobs)
         trace.append(value)
-        length = 1.0
+        length, solved, history = 1.0, hessian.solve(gradient), deque[tuple](maxlen=MEMORY)
         for inner in range(min(REFRESH, iterations - len(trace) + 1)):
-            direction = _direction(gradient, history, hessian)
+            direction = _direction(gradient, solved, history)
             slope = gradient @ direction
-            if slope / 2 < limit and gradient @ hessian.solve(gradient) / 2 < limit:
+            if slope / 2 < limit and gradient @ solved / 2 < limit:
                 return fit, trace, True
             if len(trace) == iterations:
                 break
@@ -190,14 +192,13 @@ def run(
                     break
                 length *= SHRINK
             else:
-                if not history and inner == 0:
+                if inner == 0:
                     return fit, trace, False
-                history.clear()
                 break
-            step, change = length * direction, gradient - new_gradient
+            step, change, new_solved = length * direction, gradient - new_gradient, hessian.solve(new_gradient)
             if step @ change > 0:
-                history.append((step, change, step @ change))
-            fit, value, gradient = trial, new_value, new_gradient
+                history.append((step, change, solved - new_solved, step @ change))
+            fit, value, gradient, solved = trial, new_value, new_gradient, new_solved
             trace.append(value)
         del hessian  # it is the largest thing in memory, and the next is made before this name is rebound
     return fit, trace, False

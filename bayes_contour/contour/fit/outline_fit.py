@@ -13,6 +13,7 @@ from bayes_contour.contour.model.density import (
     Model,
     Observed,
     Terms,
+    apply_basis,
     batches,
     linearise,
     pin_precision,
@@ -104,8 +105,8 @@ def procrustes(points: Floats, targets: Floats, mask: Flags | Floats) -> Floats:
 
 def curves_at(model: Model, curves: Floats, features: Floats, times: Floats) -> Floats:
     """(N, J, 2): the curve that each row of `features` gives, at that outline's `times`."""
-    design = bases.evaluate(model.curve_table, times.ravel(), model.closed).reshape(*times.shape, -1)
-    return design @ np.moveaxis(curves @ features.T, -1, 0)
+    own = np.moveaxis(apply_basis(model.curve_table, curves) @ features.T, -1, 0).copy()
+    return np.array([bases.evaluate(curve, at, model.closed) for curve, at in zip(own, times, strict=True)])
 
 
 def residuals_at(model: Model, observed: Observed, fit: Fit, features: Floats) -> Floats:

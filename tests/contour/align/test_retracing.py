@@ -21,7 +21,8 @@ def test_a_retraced_stretch_counts_once_from_any_start(times, step):
         given = np.roll(denser(FOLDED, times), start)[::step] * np.exp(1j)
         points, place = distinct(given, True)
         assert abs(edges(points, True)).sum() == pytest.approx(length)
-        assert abs(points[place] - given).max() < 6
+        assert abs(points[place] - given).max() < 12
+        assert (np.diff(place, append=place[0]) < 0).sum() == 1  # once round
 
 
 def test_an_open_outline_is_unfolded_too_and_keeps_its_ends():
