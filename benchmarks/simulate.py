@@ -19,6 +19,17 @@ def star_modes(count: int, seed: int, n: int = 40, noise: float = 0.005) -> list
     return list(_xy(radii * np.exp(1j * angle)) + rng.normal(0, noise, (n, len(angle), 2)))
 
 
+def smooth_modes(count: int, seed: int, n: int = 30, noise: float = 0.01) -> list[np.ndarray]:
+    """A lobed shape that is stretched and bent in `count` independent ways, so that its lobes go with their points."""
+    rng, angle = np.random.default_rng(seed), np.linspace(0, 2 * np.pi, 100, endpoint=False)
+    orders = np.arange(2, 7)[:, None]
+    mean = np.exp(1j * angle) * (1 + (0.25 / orders**0.7 * np.cos(orders * angle + 7 * rng.random((5, 1)))).sum(0))
+    fields = np.array([mean.conj(), mean**2 / 2, mean.conj() ** 2 / 2])
+    modes = np.linalg.qr(rng.normal(size=(6, count)))[0].T @ np.vstack([fields, 1j * fields])
+    curves = mean + (rng.normal(size=(n, count)) * np.linspace(0.06, 0.04, count)) @ modes
+    return list(_xy(curves) + rng.normal(0, noise, (n, len(angle), 2)))
+
+
 def scrambled(outlines: Sequence[np.ndarray], seed: int, closed: bool = True) -> tuple[list, np.ndarray]:
     """The outlines in a new order, which is also returned, each with a new start, direction, pose and scale."""
     rng, moved = np.random.default_rng(seed), []

@@ -82,7 +82,7 @@ def _blocks(model: Model, observed: Observed, fit: Fit) -> tuple[Blocks, tuple]:
     now = terms(model, observed, fit)
     designs, columns = linearise(model, observed, fit, now.moments)
     count, features, size = len(designs), fit.curves.shape[2], 2 * len(fit.curves)
-    covariance = score_covariance(now.moments, now.grams)
+    covariance = score_covariance(model, now)
     hessian, response = own_curvature(model, observed, columns, covariance)
     projected = (designs.mT @ columns.reshape(count, columns.shape[1], -1)).reshape(count, size, -1)
     by_scores = projected[..., :features].mT

@@ -27,12 +27,14 @@ START_SIDE = {1: 11, 2: 5}  # by NPCM's dimensions
 LONGEST_MOVE = 1.0  # of a log-speed or a pose in one step
 
 
-def score_covariance(moments: Floats, grams: Floats) -> Floats:
+def score_covariance(model: Model, now: Terms) -> Floats:
     """Cov[γ], capped where several peaks on a grid would claim more information than the outline has."""
-    covariance = moments - moments[:, 0, :, None] * moments[:, 0, None, :]
+    covariance = now.moments - now.moments[:, 0, :, None] * now.moments[:, 0, None, :]
+    if model.latent.linear:
+        return covariance
     values, vectors = np.linalg.eigh(covariance[:, 1:, 1:])
     root = vectors * np.sqrt(np.maximum(values, 0))[:, None, :]
-    share, axes = np.linalg.eigh(root.mT @ grams[:, 1:, 1:] @ root)
+    share, axes = np.linalg.eigh(root.mT @ now.grams[:, 1:, 1:] @ root)
     root = root @ axes / np.sqrt(np.maximum(share, 1))[:, None, :]
     covariance[:, 1:, 1:], covariance[:, 0], covariance[:, :, 0] = root @ root.mT, 0, 0
     return covariance
@@ -56,7 +58,7 @@ def own_curvature(
 
 def _curvature(model: Model, observed: Observed, fit: Fit, now: Terms, frozen: bool) -> Floats:
     columns = linearise(model, observed, fit, now.moments, design=False)[1]
-    return own_curvature(model, observed, columns, None if frozen else score_covariance(now.moments, now.grams))[0]
+    return own_curvature(model, observed, columns, None if frozen else score_covariance(model, now))[0]
 
 
 def levenberg_marquardt(
