@@ -7,7 +7,7 @@ that error does not shrink as the posterior does. It is measured here by a boots
 import numpy as np
 
 from bayes_contour import parallel
-from bayes_contour.arrays import Floats
+from bayes_contour.arrays import Floats, Points
 from bayes_contour.contour.align import given, landmarks
 from bayes_contour.contour.align.features import features, final_places, improve, mean_features, refine, rigid, times_at
 from bayes_contour.contour.align.placing import Placed, place_all
@@ -20,10 +20,10 @@ RESAMPLES = 16
 
 
 def _resampled(
-    placed: list[Placed], template: Template, values: tuple, poses: Floats, mean: Reference, chosen: np.ndarray
+    placed: list[Placed], template: Template, values: tuple, turns: Points, mean: Reference, chosen: np.ndarray
 ) -> tuple[Floats, Floats]:
     """The mean and the stations' arc lengths, with all outlines matched to a template learnt from `chosen`."""
-    closed, search, turns = template.closed, template.search, np.exp(1j * poses[:, 0])
+    closed, search = template.closed, template.search
     starts = [
         rigid(False, False, closed * (one.trace.arc - one.times).mean(), turn)
         for one, turn in zip(placed, turns, strict=True)
@@ -37,15 +37,18 @@ def _resampled(
     mark_times = landmarks.learn_marks(template.marks.names, found, closed).times
 
     times, nodes = dense_times(closed), even(search.fine + 1, False)
-    total = np.zeros(len(times), complex)
     matches = refine(
         learnt, values[1], refine(template_coarse, values[0], starts, search, mark_times), search, mark_times
     )
     arcs = final_places(matches, [one.trace for one in placed], search)
-    for one, arc, turn, pose in zip(placed, arcs, turns, poses, strict=True):
-        points = along(np.interp(times, nodes, arc), one.trace.arc, one.trace.smooth, closed)
-        total += (turn * points + complex(*pose[1:])) / len(placed)
-    at, points, _ = mean.match(total)
+    curves = np.array([
+        along(np.interp(times, nodes, arc), one.trace.arc, one.trace.smooth, closed)
+        for one, arc in zip(placed, arcs, strict=True)
+    ])  # fmt: skip
+    curves -= curves.mean(axis=1, keepdims=True)
+    for _ in range(2):  # the poses follow the matches, which is most of the error on rounded shapes
+        turns = np.exp(1j * np.angle(curves.conj() @ (turns @ curves)))
+    at, points, _ = mean.match(turns @ curves)
     at, signs = at[STATIONS], [-1 if one.trace.backwards else 1 for one in placed]
     along_each = [at + along(at, nodes[:-1], (arc - nodes)[:-1], True) for arc in arcs]
     return as_xy(points), np.array(along_each) * np.array(signs)[:, None]
@@ -64,8 +67,8 @@ def search_errors(
     whole = np.flatnonzero(~(aligned.partial | aligned.chipped) & (record.observed.looseness == 1))
     placed = place_all(given.traces(record.outlines[whole], template.closed), template)
     values = tuple(features([one.trace for one in placed], template.search, fine) for fine in (False, True))
-    poses, size = record.fit.own[whole, -3:], (RESAMPLES, min(len(placed), TEMPLATE_OUTLINES))
-    tasks = [(placed, template, values, poses, mean, chosen) for chosen in rng.integers(len(placed), size=size)]
+    turns, size = np.exp(1j * record.fit.rotations[whole]), (RESAMPLES, min(len(placed), TEMPLATE_OUTLINES))
+    tasks = [(placed, template, values, turns, mean, chosen) for chosen in rng.integers(len(placed), size=size)]
     means, own = map(
         np.array, zip(*parallel.run(_resampled, tasks, n_jobs, "Measuring the search's error"), strict=True)
     )
