@@ -10,7 +10,7 @@ from bayes_contour.contour.align.features import Search
 from bayes_contour.contour.align.ways import Chosen, Odds, Options, Ways
 from bayes_contour.contour.curves import wrapped
 
-MOST_STEPS, TOSSES = 8, 8
+MOST_STEPS, TOSSES, SLIDES = 8, 8, 4
 DOUBT = 0.25  # rival solutions share the belief by this power of their evidence, which is rough
 HOPELESS = 6.0  # log-likelihood an outline by which a start may trail: more than any habit could make up
 SETTLED = 0.05  # the most that an outline's best way may change in probability
@@ -93,6 +93,22 @@ def _sure(picks: Picks) -> Chosen:
     return Chosen(picks[0][:, None], picks[1][:, None], np.ones((len(picks[0]), 1)))
 
 
+def _on_the_mean(every: Options, chosen: Chosen) -> Chosen:
+    """Each way slid to the nearest start at which it overlaps the mean best.
+
+    A full covariance hardly minds if one kind of outline starts a little after another, so EM leaves that to chance.
+    On rounded shapes the elastic match would keep it, and the mean would differ from sample to sample.
+    """
+    count = every.harmonics.shape[1]
+    for _ in range(SLIDES if count > 1 else 0):
+        overlaps = abs(every.harmonics @ ways.spread(every, chosen)[0].mean(axis=0).conj())
+        for _ in range(int(ways.SAME_WAY * count)):
+            near = (chosen.starts[..., None] + [0, -1, 1]) % count
+            best = overlaps[chosen.rows[..., None], near].argmax(axis=-1, keepdims=True)
+            chosen = chosen._replace(starts=np.take_along_axis(near, best, -1)[..., 0])
+    return chosen
+
+
 def _raise_to(log_odds: float, rows: Indices, starts: Indices, every: Options, odds: Odds) -> None:
     """Give these ways at least these odds against all of their outline's others."""
     wanted = ways.choose(every, odds)[1][every.owners[rows]] + min(log_odds, 0) - 0.1
@@ -156,7 +172,7 @@ def learn_ways(every: Options, search: Search, wanted: tuple[bool | str, bool | 
     most = max(one.evidence for one in solutions)
     best = next(one for one in solutions if one.evidence > most - 0.1)
     # Time starts at the standard start of the most typical outline, whichever solution won.
-    chosen = best.chosen
+    chosen = _on_the_mean(every, best.chosen)
     shape = ways.step(every, chosen, search, wanted)[1].shape[chosen.rows[:, 0], chosen.starts[:, 0]]
     chosen = chosen._replace(starts=(chosen.starts - chosen.starts[shape.argmax(), 0]) % every.harmonics.shape[1])
     learnt, odds = ways.step(every, chosen, search, wanted)
