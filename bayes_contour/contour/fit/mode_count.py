@@ -91,9 +91,7 @@ def count_modes(curves: Points, noise_variance: float) -> int:
         left, first = (across**2).sum(), np.linalg.svd(across, full_matrices=False)[0][:, 0]
         scores, across = _fit_across(curves, np.column_stack([scores, first * np.sqrt(len(curves))]))
         gain = left - (across**2).sum()
-        after_bend = found < count - 1  # bends come in families, so ask more of what follows one
-        least = (2 if after_bend else 1) * LEAST_SHARE * total
-        if gain < max(least, ABOVE_NOISE * by_chance):
+        if gain < max(LEAST_SHARE * total, ABOVE_NOISE * by_chance):
             break
         if gain > BEND_SHARE * total or not _is_bend(scores):
             found = count
