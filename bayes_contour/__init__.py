@@ -25,7 +25,7 @@ _HOMES = {
     "compare_map": "analysis.compare",
     "gmc_logpdf": "copula.density",
     "group_test": "analysis.groups",
-    "load": "estimators.loading",
+    "load": "analysis.loading",
     "read_outlines": "io.read",
     "segment": "analysis.segmentation",
     "shape_against_size": "analysis.groups",

@@ -27,7 +27,9 @@ def imports(name):
             yield from (alias.name for alias in node.names)
         elif isinstance(node, ast.ImportFrom):
             assert node.level == 0, "imports are absolute"
-            yield from (whole if (whole := f"{node.module}.{a.name}") in MODULES else node.module for a in node.names)
+            for whole, alias in ((f"{node.module}.{alias.name}", alias) for alias in node.names):
+                assert node.module != "bayes_contour" or whole in MODULES or alias.name == "__version__", whole
+                yield whole if whole in MODULES else node.module
 
 
 GRAPH = {name: set(imports(name)) for name in MODULES}
@@ -47,6 +49,10 @@ def test_imports_point_down(package, layers):
 
 def test_there_is_no_circle():
     assert set(TopologicalSorter(GRAPH).static_order()) >= set(MODULES)
+
+
+def test_no_module_reaches_round_the_layers_by_name():
+    assert {name for name, used in GRAPH.items() if "importlib" in used} == {"bayes_contour"}
 
 
 def test_only_bayes_imports_pymc():

@@ -5,10 +5,10 @@ from itertools import batched
 from pathlib import Path
 from typing import Any
 
+from bayes_contour.analysis.loading import load
 from bayes_contour.analysis.regression import ShapeRegression
 from bayes_contour.errors import InputError
 from bayes_contour.estimators.contour import ContourEstimator
-from bayes_contour.estimators.loading import load
 from bayes_contour.io.read import collect, gather, read_specimens
 from bayes_contour.io.specimen import Specimen
 from bayes_contour.report import pictures, sheet

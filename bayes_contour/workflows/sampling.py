@@ -5,10 +5,10 @@ from typing import Any
 
 import pandas as pd
 
+from bayes_contour.analysis.loading import load
 from bayes_contour.errors import InputError
 from bayes_contour.estimators.contour import ContourEstimator
 from bayes_contour.estimators.gmcm import GMCM
-from bayes_contour.estimators.loading import load
 from bayes_contour.io.results import read_summary
 from bayes_contour.io.write import write_table
 from bayes_contour.report import posterior_report

@@ -6,7 +6,8 @@ from typing import Any
 import pandas as pd
 
 from bayes_contour.errors import InputError
-from bayes_contour.estimators.loading import estimator_class
+from bayes_contour.estimators.npcm import NPCM
+from bayes_contour.estimators.pcm import PCM
 from bayes_contour.io.labels import find_column
 from bayes_contour.io.read import collect, gather, read_specimens
 from bayes_contour.io.specimen import Specimen
@@ -28,7 +29,7 @@ def demo(options: Options) -> None:
         outlines = box_bumps(n=20, noise=0.15, random_state=options.seed)
         run.tell(f"Simulated {len(outlines)} noisy boxes, each with a bump at a different place along its top.")
         write_table(run.folder / "outlines.csv", point_table(outlines.names, outlines).drop(columns="point"))
-        model = estimator_class("pcm")(closed=True, random_state=options.seed, n_jobs=options.jobs)
+        model = PCM(closed=True, random_state=options.seed, n_jobs=options.jobs)
         _fit(run, model, list(map(Specimen, outlines.names, outlines)), paper=False, sheet=None, known=None)
 
 
@@ -52,7 +53,7 @@ def fit(
         run.summary["reading"] = reading
         questions.check([one.name for one in specimens], sheet, **_asked(sheet, known))
 
-        estimator = estimator_class(kind)
+        estimator = NPCM if kind == "npcm" else PCM
         model = (estimator.paper if paper else estimator)(**settings, random_state=options.seed, n_jobs=options.jobs)
         try:
             _fit(run, model, specimens, paper=paper, sheet=sheet, known=known)
