@@ -1,5 +1,7 @@
 """The command line. Nothing slow is imported here, so that Ctrl-C is taken care of from the first moment."""
 
+import atexit
+import gc
 import io
 import sys
 from collections.abc import Sequence
@@ -12,6 +14,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
     """Run a command and return its exit status: 2 for bad input, and 130 if interrupted."""
     if arguments is None:  # we are the program, and not a guest in somebody's Python
         exit_on_interrupt()
+        # Searching the libraries' objects for garbage, as they load and again at exit, takes a sixth of a small fit.
+        gc.set_threshold(20_000)
+        atexit.register(gc.freeze)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # names may be beyond a terminal's encoding
     try:
