@@ -66,3 +66,14 @@ def test_times_find_the_top_of_every_bump():
     outlines = bc.datasets.box_bumps(n_points=400)
     tops = np.array([t[xy[:, 1].argmax()] for t, xy in zip(bc.PCM(1).fit(outlines).times_, outlines, strict=True)])
     assert np.ptp(np.unwrap(tops, period=1)) < 0.01  # by arc length it is 0.16
+
+
+def test_a_small_study_of_rounded_outlines_starts_them_as_a_large_one_does(data):
+    molars = bc.read_outlines(data / "outlines" / "molars" / "outlines.csv")
+    large, apart = bc.PCM(1).fit(molars), []
+    for seed in 4, 5, 19:
+        few = molars[np.random.default_rng(seed).choice(len(molars), 15, replace=False)]
+        pairs = zip(bc.PCM(1).fit(few).times_, large.align(few).times, strict=True)
+        ahead = np.array([np.exp(2j * np.pi * (own - other)).mean() for own, other in pairs])
+        apart.append(np.angle(ahead / ahead.mean(), deg=True).std())
+    assert np.mean(apart) < 3.5

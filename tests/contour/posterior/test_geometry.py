@@ -1,0 +1,49 @@
+"""The sampler's coordinates, and the mean's error, against Gaussians whose answers are known."""
+
+import numpy as np
+import pytest
+from scipy import stats
+
+import bayes_contour as bc
+from bayes_contour.contour.model import priors
+from bayes_contour.contour.posterior import chart, population, preparation
+from bayes_contour.contour.posterior.geometry import Centre, rounded
+from benchmarks.simulate import star_modes
+
+
+def stretching(directions, stretch):
+    return np.eye(len(directions)) + directions * (stretch - 1) @ directions.T
+
+
+def test_the_true_curvature_makes_a_gaussian_round_and_leaves_what_is_pinned():
+    rng = np.random.default_rng(0)
+    directions, stretch = np.linalg.qr(rng.normal(size=(200, 4)))[0], np.array([0, 0, 3, 1.5])
+    pinned = directions[:, :2] @ directions[:, :2].T
+    missed = np.linalg.qr((np.eye(200) - pinned) @ rng.normal(size=(200, 3)))[0]
+    curvature = stretching(missed, np.array([0.15, 0.4, 5])) + np.diag(rng.normal(0, 0.01, 200))
+    found = rounded(directions, stretch, lambda offsets: -curvature @ offsets)
+    change = np.linalg.solve(stretching(directions, stretch) + pinned, stretching(*found) + pinned)
+    np.testing.assert_allclose(np.linalg.eigvalsh(change.T @ curvature @ change), 1, atol=0.1)
+    np.testing.assert_allclose(stretching(*found) @ pinned, 0, atol=1e-9)
+
+
+@pytest.mark.parametrize("modes", [1, 6])
+def test_the_means_error_is_students_t_however_many_modes_there_are(modes):
+    rng, count = np.random.default_rng(0), 10
+    scores = np.linalg.qr(np.column_stack([np.ones(count), rng.normal(size=(count, modes))]))[0][:, 1:] * count**0.5
+    curves, centre = np.append(0, rng.normal(size=modes))[None, None], Centre(None, None, scores, np.ones((count, 1)))
+    means = [population.with_sampling_error(centre, curves, scores, rng)[0][0, 0, 0] for _ in range(4000)]
+    expected = stats.t(count - 1, scale=stats.sem(scores @ curves[0, 0, 1:]))
+    assert stats.kstest(means, expected.cdf).pvalue > 0.01
+
+
+def test_the_chart_is_centred_on_the_mode_and_pins_a_common_warp():
+    record, rng = bc.PCM(2).fit(star_modes(2, seed=0, n=12)).record_, np.random.default_rng(0)
+    scale = priors.scales(record.model.priors)["curve_sd"]
+    astray = record.fit.moved(record.fit.poses[:, 1:] + rng.normal(0, 0.02, (12, 3)))
+    prepared = preparation.prepare(record.model, record.observed, astray, np.ones((12, 1)), scale)
+    assert abs(prepared.centre.fit.rotations - astray.rotations).max() > 0.01
+    assert np.linalg.norm(preparation._summit(prepared, scale)[1]) < preparation.NEAR
+    moves = chart.unfold(rng.normal(size=prepared.chart.origin.size), *prepared.chart)[1] - prepared.centre.fit.own
+    assert moves.std(axis=0).min() > 1e-4
+    np.testing.assert_allclose(moves.mean(axis=0), 0, atol=1e-9)
