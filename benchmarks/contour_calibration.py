@@ -119,7 +119,7 @@ def density(repeats: int = 2) -> Rows:
         outlines, widths = [points @ [1, 1j] for points in real_set(name)[:30]], []
         denser = [np.interp(np.arange(4 * len(z)) / 4, np.arange(len(z)), z, period=len(z)) for z in outlines]
         for traced in outlines, denser:
-            draws = short_chain(bc.PCM(n_jobs=1).fit([xy(z) for z in traced]), 0, 300)["mean_outline"] @ [1, 1j]
+            draws = short_chain(bc.PCM(n_jobs=1).fit([xy(z) for z in traced]), 0, 2000)["mean_outline"] @ [1, 1j]
             widths.append((draws * np.exp(-1j * np.angle(np.gradient(draws.mean(axis=0))))).imag.std(axis=0).mean())
         label = f"30 {name.replace('_', ' ')} traced four times as densely: change in the band's width"
         yield [label, f"{widths[1] / widths[0] - 1:+.0%}"]

@@ -16,7 +16,7 @@ import arviz as az
 import numpy as np
 import pymc as pm
 from common import DATA, QUICK, parts_asked, print_table, timed
-from simulate import star_modes
+from simulate import smooth_modes, star_modes
 
 import bayes_contour as bc
 
@@ -77,8 +77,8 @@ def mixing() -> Rows:
 def plain() -> Rows:
     yield ["`pm.sample(1000, chains=2)`", "Sampler", "Worst R-hat", "With the offsets", "Divergences"]
     hearts = bc.read_outlines(DATA / "outlines" / "hearts" / "outlines.csv")[::16]
-    for k, (label, model) in enumerate([*studies(), ("PCM, 15 hearts", bc.PCM().fit(hearts))]):
-        for sampler in ("nutpie", "pymc")[: 1 if k else 2]:
+    for label, model in [*studies(), ("PCM, 15 hearts", bc.PCM().fit(hearts))]:
+        for sampler in "nutpie", "pymc":
             with model.to_pymc(sampling=True):
                 trace = pm.sample(1000, chains=2, cores=1, random_seed=0, nuts_sampler=sampler, quiet=True)
             (r_hat, _, divergences), offsets = figures(trace, REPORTED), figures(trace, ["offsets"])[0]
@@ -105,12 +105,14 @@ def kfold() -> Rows:
     limbs = bc.datasets.swinging_limb(n_points=40 if QUICK else 128)
     for model in bc.PCM(1), bc.PCM(2), bc.NPCM(1):
         yield [f"The limb, `{model}`: elpd", f"{bc.kfold(model, limbs, folds=2 if QUICK else 5).elpd:.0f}"]
-    found = []
-    for seed, true in enumerate(() if QUICK else (1, 2, 3, 4, 2, 1, 2, 3, 4, 3)):
-        outlines, counts = star_modes(true, seed, n=30), range(max(true - 1, 1), true + 2)
-        found.append(counts[np.argmax([bc.kfold(bc.PCM(count, n_jobs=1), outlines).elpd for count in counts])] - true)
-    for label, error in ("the true number of modes", 0), ("one more", 1), ("one fewer", -1):
-        yield [f"Simulated sets in which it chose {label}", f"{found.count(error)} of {len(found)}"]
+    for simulate in () if QUICK else (smooth_modes, star_modes):
+        found = []
+        for seed, true in enumerate((1, 2, 3, 4, 2, 1, 2, 3, 4, 3)):
+            outlines, counts = simulate(true, seed, n=30), range(max(true - 1, 1), true + 2)
+            scores = [bc.kfold(bc.PCM(count, n_jobs=1), outlines).elpd for count in counts]
+            found.append(counts[np.argmax(scores)] - true)
+        tally = f"true in {found.count(0)}, one more in {found.count(1)}, one fewer in {found.count(-1)}"
+        yield [f"{len(found)} sets of `{simulate.__name__}`: the number of modes chosen", tally]
 
 
 if __name__ == "__main__":

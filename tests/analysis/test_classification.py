@@ -101,12 +101,12 @@ def test_uneven_tracing_is_warned_of_and_vanishes_at_a_common_resolution(rng):
         radius = 1 + rng.normal(0.15, 0.01) * np.cos(3 * angle) + rng.normal(0.1, 0.01) * np.sin(4 * angle)
         return np.column_stack([1.4 * radius * np.cos(angle), radius * np.sin(angle)])
 
-    model, groups = bc.PCM(2).fit([egg(points) for points in [18, 120] * 12]), ["coarse", "fine"] * 12
+    model, groups = bc.PCM(2).fit([egg(points) for points in [18, 120] * 24]), ["coarse", "fine"] * 24
     with pytest.warns(bc.ResultWarning, match="finely they were traced: coarse has about 18"):
         before = bc.group_test(model, groups)
     after = bc.group_test(bc.common_resolution(model), groups)
     assert before.p_value < 0.01 and after.r_squared < before.r_squared / 2
-    bc.group_test(model, [0] * 12 + [1] * 12)  # these halves are traced alike, and a warning would be an error
+    bc.group_test(model, [0] * 24 + [1] * 24)  # these halves are traced alike, and a warning would be an error
 
 
 def test_columns_that_nest_within_the_groups():

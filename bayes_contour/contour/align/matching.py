@@ -3,6 +3,7 @@
 from math import gcd
 
 import numpy as np
+from numpy.typing import NDArray
 
 from bayes_contour.arrays import Flags, Floats, Indices, Points
 from bayes_contour.compiling import kernel
@@ -11,7 +12,7 @@ LONGEST_STEP = 5  # so one curve may run up to five times as fast as the other
 OFF_PIN = 100.0  # far above the cost of any two segments, and low enough for single precision
 
 
-def _moves() -> tuple[Indices, Indices, Floats]:
+def _moves() -> tuple[Indices, Indices, NDArray[np.float32]]:
     """Each move as (rows, columns), with the cells that it crosses and its weight on each."""
     sizes = range(1, LONGEST_STEP + 1)
     moves = [(rows, columns) for rows in sizes for columns in sizes if gcd(rows, columns) == 1]
