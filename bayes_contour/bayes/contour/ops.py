@@ -129,7 +129,7 @@ class _UnfoldPullback(_ContourOp):
 class Unfold(_ContourOp):
     """`chart.unfold`, of the offsets and a `Chart`."""
 
-    output_ranks = 2, 2, 0, 2, 1
+    output_ranks = 2, 2, 0, 2, 1, 1
 
     def pullback(self, inputs: Any, outputs: Any, cotangents: Any) -> list[Any]:
         known, pairs = chart.Chart(*inputs[1:]), zip(outputs[:3], cotangents, strict=False)

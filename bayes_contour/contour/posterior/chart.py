@@ -28,7 +28,7 @@ class Chart(NamedTuple):
 
     @property
     def for_pullback(self) -> tuple[Floats, ...]:
-        return self.roots, self.directions, self.stretch, self.used, self.centres, self.numbers
+        return self.origin, self.roots, self.directions, self.stretch, self.used, self.centres, self.numbers
 
 
 def make(centre: geometry.Centre, observed: Observed) -> Chart:
@@ -59,26 +59,47 @@ def _stretched(vector: Floats, directions: Floats, stretch: Floats) -> tuple:
 
 
 @kernel
+def _arc(spread: float) -> tuple:
+    """What the centre's scores, and a step from them of mean square `spread`, are multiplied by to give scores of the
+    same length; and the second factor's log-derivative.
+
+    Longer steps lead towards a right angle. Left on the tangent plane, a weak mode's scores have Cauchy's tails.
+    """
+    if spread < 1e-4:
+        return np.exp(-spread / 2), np.exp(spread * (spread / 48 - 0.25)), spread / 24 - 0.25
+    return np.exp(-spread / 2), np.sqrt(-np.expm1(-spread) / spread), (1 / np.expm1(spread) - 1 / spread) / 2
+
+
+@kernel
 def unfold(
     offsets: Floats, origin: Floats, roots: Floats, directions: Floats, stretch: Floats, precision: Floats,
     used: Floats, covariates: Floats, centres: Floats, numbers: Floats,
 ) -> tuple:  # fmt: skip
-    """Features (N, U), own parameters (N, D), the offsets' log prior, and two parts of that prior's gradient.
+    """Features (N, U), own parameters (N, D), the offsets' log prior, and three things for `pullback`.
 
     With their mean and spread pinned, PCM's N(0, I) scores are a uniformly random L-plane, whose density in this
-    chart is a power of det Z'Z. NPCM's are uniform between soft walls. A pinned direction is a standard normal that
-    nothing else sees. A rotation is held within a radian or so, which only an outline that is left out can feel.
+    chart is a power of det Z'Z times the Jacobian of `_arc`. NPCM's are uniform between soft walls. A pinned direction
+    is a standard normal that nothing else sees. A rotation is held within a radian or so, which only an outline that
+    is left out can feel.
     """
     (total, size), dimensions, fixed = origin.shape, centres.shape[1], covariates.shape[1]
     white, pinned = _stretched(offsets, directions, stretch)
     values, d_values, gram = origin.copy(), np.zeros(origin.shape), np.zeros((dimensions, dimensions))
     features, own = np.empty((total, fixed + dimensions + len(centres))), np.empty((total, len(used)))
-    squares = 0.0
+    squares, spreads = 0.0, np.zeros(dimensions if numbers[1] else 0)
     for n in range(total):
         for a in range(size):
             squares += pinned[n * size + a] ** 2
             for b in range(size):
                 values[n, a] += roots[n, a, b] * white[n * size + b]
+    for a in range(len(spreads)):
+        for n in range(total):
+            spreads[a] += (values[n, a] - origin[n, a]) ** 2 / total
+        kept, taken, _ = _arc(spreads[a])
+        squares += dimensions * spreads[a] - 2 * (numbers[1] - dimensions - 2) * np.log(taken)
+        for n in range(total):
+            values[n, a] = kept * origin[n, a] + taken * (values[n, a] - origin[n, a])
+    for n in range(total):
         for a in range(len(used)):
             own[n, a] = used[a] * values[n, dimensions + a]
             for b in range(len(used)):
@@ -103,17 +124,18 @@ def unfold(
         for a in range(dimensions):
             for b in range(dimensions):
                 d_values[n, a] -= numbers[1] * gram[a, b] * values[n, b]
-    return features, own, -squares / 2, d_values, pinned
+    return features, own, -squares / 2, d_values, pinned, spreads
 
 
 @kernel
 def pullback(
     d_features: Floats, d_own: Floats, d_prior: Floats, features: Floats, by_values: Floats, pinned: Floats,
-    roots: Floats, directions: Floats, stretch: Floats, used: Floats, centres: Floats, numbers: Floats,
+    spreads: Floats, origin: Floats, roots: Floats, directions: Floats, stretch: Floats, used: Floats, centres: Floats,
+    numbers: Floats,
 ) -> Floats:  # fmt: skip
     """The gradient of the offsets, from those of `unfold`'s first three results; its others come next."""
     (total, size), dimensions, weight = by_values.shape, centres.shape[1], d_prior.item()
-    radial, d_white = features.shape[1] - len(centres), np.zeros(total * size)
+    radial, pulls, d_white = features.shape[1] - len(centres), np.empty((total, size)), np.zeros(total * size)
     for n in range(total):
         for a in range(size):
             if a < dimensions:
@@ -124,9 +146,18 @@ def pullback(
                     )
             else:
                 pull = used[a - dimensions] * d_own[n, a - dimensions]
-            pull += weight * by_values[n, a]
+            pulls[n, a] = pull + weight * by_values[n, a]
+    for a in range(len(spreads)):
+        (kept, taken, slope), scores = _arc(spreads[a]), features[:, radial - dimensions + a]
+        d_spread = weight * ((numbers[1] - dimensions - 2) * slope - dimensions / 2)
+        for n in range(total):
+            d_spread += pulls[n, a] * (slope * scores[n] - (slope + 0.5) * kept * origin[n, a])
+        for n in range(total):
+            pulls[n, a] = taken * pulls[n, a] + 2 * d_spread * (scores[n] - kept * origin[n, a]) / (taken * total)
+    for n in range(total):
+        for a in range(size):
             for b in range(size):
-                d_white[n * size + b] += roots[n, a, b] * pull
+                d_white[n * size + b] += roots[n, a, b] * pulls[n, a]
     d_offsets = _stretched(d_white, directions, stretch)[0]
     for i in range(len(d_offsets)):
         d_offsets[i] -= weight * pinned[i]

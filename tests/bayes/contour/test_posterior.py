@@ -20,6 +20,7 @@ from bayes_contour.contour.model.priors import Priors
 from bayes_contour.contour.posterior import chart, population, reporting
 
 BOXES = bc.datasets.box_bumps(noise=0.3)
+NOISE = ["noise_sd", "misfit_length"]
 
 
 def sample(model, draws, chains=2, **options):
@@ -35,7 +36,7 @@ def pcm():
 
 @pytest.fixture(scope="module")
 def posterior(pcm):
-    return sample(pcm, 250)
+    return sample(pcm, 700)
 
 
 def test_it_mixes_and_holds_the_true_noise(pcm, posterior):
@@ -81,8 +82,8 @@ def test_the_log_prior_is_pymcs_and_arviz_reads_it(pcm, posterior, tmp_path):
         expected = priors.log_density(prior, posterior["posterior"][name].to_numpy()[0, 0]).sum()
         assert float(posterior["log_prior"][name][0, 0]) == pytest.approx(expected, rel=1e-5)
     with warnings.catch_warnings(action="ignore", category=FutureWarning):  # ArviZ's own use of xarray
-        own = {"var_names": ["tracing_sd"], "group_var_names": ["noise_sd", "tracing_share"]}
-        assert az.psense(posterior, group="prior", **own)["tracing_sd"] < 0.05
+        found = az.psense(posterior, group="prior", var_names=["tracing_sd", "misfit_length"], group_var_names=NOISE)
+    assert found["tracing_sd"] < 0.05 < found["misfit_length"]  # white noise says nothing of the misfit's length
     posterior.to_netcdf(tmp_path / "posterior.nc")
     assert xr.load_datatree(tmp_path / "posterior.nc").attrs["times"] == posterior.attrs["times"]
 
@@ -218,17 +219,12 @@ def test_too_many_draws_or_components_are_refused(pcm):
 
 
 def test_pinned_scores_are_set_free_as_standard_normals(pcm):
-    """With no data, the chart's prior and the mean and spread that are put back must give N(0, 1) scores."""
+    """From a random plane, the mean and spread that are put back must give N(0, 1) scores."""
     prepared, rng = sampled.ready(pcm.record_, None).reporter.prepared, np.random.default_rng(0)
     centre, known = prepared.centre, prepared.chart
-    features, own, log_prior, _, pinned = chart.unfold(30 * rng.normal(size=known.origin.size), *known)
-    moved, turns = features[:, 1:], own[:, -3] - centre.fit.rotations
-    score_prior = log_prior + ((own**2 * centre.model.own_precision).sum() + pinned @ pinned + turns @ turns) / 2
-    np.testing.assert_allclose(np.hstack([np.ones((10, 1)), centre.scores]).T @ (moved - centre.scores), 0, atol=1e-8)
-    # The ratio of eight standard normals to a ninth is a multivariate Cauchy.
-    cauchy = stats.multivariate_t(np.zeros(8), df=1)
-    ratio = np.append(np.linalg.norm(moved - centre.scores) / np.sqrt(10), np.zeros(7))
-    assert score_prior + 4.5 * np.log(10) == pytest.approx(cauchy.logpdf(ratio) - cauchy.logpdf(0 * ratio), abs=1e-5)
+    moved = chart.unfold(30 * rng.normal(size=known.origin.size), *known)[0][:, 1]
+    assert abs(moved - centre.scores[:, 0]).max() > 0.1
+    np.testing.assert_allclose([moved.mean(), moved.std()], [0, 1], atol=1e-8)
 
     firsts = []
     for _ in range(2000):

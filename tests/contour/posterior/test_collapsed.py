@@ -112,8 +112,7 @@ def test_the_charts_pullback_matches_finite_differences():
         at, direction = rng.normal(size=(2, known.origin.size))
         results = chart.unfold(at, *known)
         weights = [np.array(rng.normal(size=np.shape(result))) for result in results[:3]]
-        arrays = known.roots, known.directions, known.stretch, known.used, known.centres, known.numbers
-        found = chart.pullback(*weights, results[0], *results[3:], *arrays) @ direction
+        found = chart.pullback(*weights, results[0], *results[3:], *known.for_pullback) @ direction
         slopes = [slope(lambda x, k=k, known=known: chart.unfold(x, *known)[k], at, direction) for k in range(3)]
         assert found == pytest.approx(sum((w * s).sum() for w, s in zip(weights, slopes, strict=True)), rel=1e-5)
 

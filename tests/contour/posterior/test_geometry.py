@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from scipy import stats
+from scipy import optimize, stats
 
 import bayes_contour as bc
 from bayes_contour.contour.model import priors
@@ -35,6 +35,30 @@ def test_the_means_error_is_students_t_however_many_modes_there_are(modes):
     means = [population.with_sampling_error(centre, curves, scores, rng)[0][0, 0, 0] for _ in range(4000)]
     expected = stats.t(count - 1, scale=stats.sem(scores @ curves[0, 0, 1:]))
     assert stats.kstest(means, expected.cdf).pvalue > 0.01
+
+
+@pytest.mark.parametrize("modes", [1, 2])
+def test_the_charts_prior_is_that_of_the_plane_of_standard_normal_scores(modes):
+    """Such a plane's slopes over the centre's are a ratio of normal matrices, which is matrix Cauchy."""
+    rng, count, size = np.random.default_rng(0), 7, modes + 3
+    frame = np.linalg.qr(np.column_stack([np.ones(count), rng.normal(size=(count, count - 1))]))[0]
+    centre, moves = frame[:, 1 : modes + 1], np.kron(frame[:, modes + 1 :], np.eye(size, modes))
+    known = chart.Chart(
+        np.hstack([centre * count**0.5, np.zeros((count, 3))]), np.tile(np.eye(size), (count, 1, 1)),
+        np.empty((0, count * size)), np.empty(0), np.zeros((count, 3, 3)), np.ones(3), np.ones((count, 1)),
+        np.empty((0, modes)), np.array([1.0, count - 1, 0]),
+    )  # fmt: skip
+
+    def slopes(step):
+        found = frame[:, 1:].T @ chart.unfold(moves @ step, *known)[0][:, 1:]
+        return found[modes:] @ np.linalg.inv(found[:modes])
+
+    gaps = []
+    for step in rng.normal(size=(5, moves.shape[1])) * [[0.01], [0.3], [1], [1.5], [2]]:
+        jacobian = optimize.approx_fprime(step, lambda at: slopes(at).ravel())
+        density = -(count - 1) / 2 * np.linalg.slogdet(np.eye(modes) + slopes(step).T @ slopes(step))[1]
+        gaps.append(chart.unfold(moves @ step, *known)[2] - density - np.linalg.slogdet(jacobian)[1])
+    assert np.ptp(gaps) < 1e-4
 
 
 def test_the_chart_is_centred_on_the_mode_and_pins_a_common_warp():
