@@ -121,6 +121,7 @@ def test_the_three_groups_of_vertebrae_differ_and_shuffled_ones_do_not(vertebrae
     result = bc.group_test(model, groups.sample(frac=1, random_state=0))  # matched by name, in any order
     assert result.p_value < 0.001 and (result.pairs.p_holm < 0.01).all()
     shuffled = [
-        bc.group_test(model, rng.permutation(groups), n_permutations=199, random_state=seed) for seed in range(200)
+        bc.group_test(model, rng.permutation(list(groups)), n_permutations=199, random_state=seed)
+        for seed in range(200)
     ]
     assert 0.02 <= np.mean([run.p_value <= 0.05 for run in shuffled]) <= 0.09

@@ -21,7 +21,7 @@ def marginal_of(values):
 @pytest.fixture(scope="module")
 def table():
     rng = np.random.default_rng(0)
-    u = stats.norm.cdf(rng.multivariate_normal(np.zeros(8), 0.3 + 0.7 * np.eye(8), 300)).T
+    u = stats.norm.cdf(rng.multivariate_normal(np.zeros(8), 0.3 + 0.7 * np.eye(8), 300, method="cholesky")).T
     return pd.DataFrame(
         {
             "continuous": stats.norm.ppf(u[0]),

@@ -145,7 +145,7 @@ def test_a_marginal_without_a_name_is_refused_at_save(table, tmp_path):
 
 def test_format_version_1_keeps_giving_its_results():
     """The file was fitted to simulated rows with one column rounded. Never write it or its results again."""
-    model, expected = bc.load(SAVED / "gmcm.nc"), pd.read_csv(SAVED / "gmcm.csv")
+    model, expected = bc.load(SAVED / "gmcm.nc"), pd.read_csv(SAVED / "gmcm.csv", dtype=str).astype(float)
     assert_allclose(model.predict_proba(expected)[:, 0], expected["probability"], atol=1e-8)
     assert_allclose(model.score_samples(expected), expected["log_density"], atol=1e-8)
 

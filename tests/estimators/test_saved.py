@@ -74,7 +74,7 @@ def test_a_model_of_format_1_gains_the_new_features_and_saves_again(kind, tmp_pa
 
 def test_a_copula_and_a_posterior_of_format_2_keep_giving_their_results():
     folder = SAVED.with_name("v2")
-    gmcm, rows = bc.load(folder / "gmcm.nc"), pd.read_csv(folder / "gmcm.csv")
+    gmcm, rows = bc.load(folder / "gmcm.nc"), pd.read_csv(folder / "gmcm.csv", dtype=str).astype(float)
     np.testing.assert_allclose(gmcm.predict_proba(rows.iloc[:, :3])[:, 0], rows["first"], atol=1e-6)
     np.testing.assert_allclose(gmcm.score_samples(rows.iloc[:, :3]), rows["log_density"], atol=1e-6)
     expected = pd.read_csv(folder / "pcm_posterior.csv", index_col="quantity")
