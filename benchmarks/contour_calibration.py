@@ -15,6 +15,7 @@ import bayes_contour as bc
 
 type Rows = Iterator[list[str]]
 DENSE = np.arange(2000) / 2000
+SETS = "mosquito_wings", "vertebrae", "hearts", "molars"
 
 
 def xy(points: np.ndarray) -> np.ndarray:
@@ -102,7 +103,7 @@ def real_set(name: str) -> bc.Outlines:
 
 def real(repeats: int = 30) -> Rows:
     coverage = runpy.run_path(str(DATA.parent / "tools" / "score_band.py"))["coverage"]
-    for name in "mosquito_wings", "vertebrae", "hearts", "molars":
+    for name in SETS:
         outlines, shares = real_set(name), []
         truth = bc.PCM(n_jobs=1).fit(outlines).mean_outline_
         for seed in range(repeats):
@@ -114,8 +115,8 @@ def real(repeats: int = 30) -> Rows:
         ]
 
 
-def density(repeats: int = 2) -> Rows:
-    for name in ("mosquito_wings", "vertebrae")[:repeats]:
+def density(repeats: int = len(SETS)) -> Rows:
+    for name in SETS[:repeats]:
         outlines, widths = [points @ [1, 1j] for points in real_set(name)[:30]], []
         denser = [np.interp(np.arange(4 * len(z)) / 4, np.arange(len(z)), z, period=len(z)) for z in outlines]
         for traced in outlines, denser:
