@@ -9,13 +9,13 @@ import xarray as xr
 
 from bayes_contour import parallel, progress
 from bayes_contour.arrays import Floats
-from bayes_contour.bayes import compiled, nuts, tree
+from bayes_contour.bayes import nuts, tree
 from bayes_contour.bayes import priors as shared
 from bayes_contour.bayes.contour import cautions, sampled
 from bayes_contour.bayes.contour.data import coordinates
 from bayes_contour.contour.model import noise
 from bayes_contour.contour.model.density import batches
-from bayes_contour.contour.posterior import reporting
+from bayes_contour.contour.posterior import noise_table, reporting
 from bayes_contour.contour.posterior.population import STATIONS
 from bayes_contour.contour.posterior.search_error import search_errors
 from bayes_contour.contour.record import ContourRecord
@@ -30,6 +30,9 @@ DIMENSIONS = reporting.DIMENSIONS | {
     "times": WORKING,
     "n_points": WORKING[:1],
 }
+# The offsets are so nearly standard normal that following that part exactly halves the steps. Seven steps of this size
+# go half way round, so longer ones gain nothing, and they can diverge where the density is locally steeper.
+STEPS = {"exact_normal_trajectory": True, "max_step_size": 0.5}
 MOST_STORED = 10_000_000  # about 8 GB; a draw's curves take as much room as 50 outlines' parameters
 
 
@@ -40,11 +43,10 @@ def sample_posterior(record: ContourRecord, given: Mapping[str, Any] | None, run
         )
     with run.shown():
         sampler = sampled.ready(record, given)
-        flat = compiled.Flattened(sampled.bare_model(sampler), sampler.start)
-        # The offsets are so nearly standard normal that following that part exactly halves the steps.
-        vectors, statistics = nuts.sample(flat.log_density(), flat.start, run, exact_normal_trajectory=True)
-        values = _draws(sampler, flat.split(vectors), run)
-        errors = search_errors(record, sampler.reporter.mean, run.rng, run.n_jobs)
+        start = np.concatenate(list(sampler.start.values()))
+        vectors, statistics = nuts.sample(sampled.log_density(sampler), start, run, **STEPS)
+        values = _draws(sampler, vectors, run)
+        errors = search_errors(record, sampler.reporter.mean, run.n_jobs)
         for name, error in errors.items():
             values[name] = (reporting.widened_outlines if name == "mean_outline" else reporting.widened)(
                 values[name], error
@@ -71,19 +73,17 @@ def fingerprint(record: ContourRecord) -> str:
     return hashlib.sha256(record.observed.times.tobytes() + record.observed.points.tobytes()).hexdigest()[:16]
 
 
-def _draws(sampler: sampled.Sampler, split: list[Floats], run: nuts.Run) -> dict[str, Floats]:
+def _draws(sampler: sampled.Sampler, vectors: Floats, run: nuts.Run) -> dict[str, Floats]:
     """Every variable's (chain, draw, ...) draws, and the pointwise log-likelihood."""
-    (noise_offsets, scale_offsets, offsets), prepared, total = split, sampler.reporter.prepared, run.chains * run.draws
-    free = sampler.table.origin + noise_offsets.reshape(total, -1) @ sampler.table.axes.T
+    prepared, total = sampler.reporter.prepared, run.chains * run.draws
+    scale_offsets, offsets = np.split(vectors.reshape(total, -1), [len(prepared.scale_sd)], axis=1)
+    free = sampler.table.origin + noise_table.draw(sampler.table, total, run.rng) @ sampler.table.axes.T
     residual = noise.Smooth._make(
         sampler.scales[name].constrain(free[:, k])[0] for k, name in enumerate(noise.Smooth._fields)
     )
-    free = prepared.scale_origin + prepared.scale_sd * scale_offsets.reshape(total, -1)
+    free = prepared.scale_origin + prepared.scale_sd * scale_offsets
     curve_sd = np.array([sampler.scales["curve_sd"].constrain(row)[0] for row in free])[:, prepared.centre.groups]
-    columns, parts = (
-        (np.ascontiguousarray(offsets).reshape(total, -1), curve_sd, np.transpose(residual)),
-        batches(total, 100),
-    )
+    columns, parts = (np.ascontiguousarray(offsets), curve_sd, np.transpose(residual)), batches(total, 100)
     seeds = run.rng.integers(2**63, size=len(parts))
     tasks = [(sampler.reporter, *(c[part] for c in columns), seed) for part, seed in zip(parts, seeds, strict=True)]
     results = parallel.run(_describe, tasks, run.n_jobs, "Drawing the curves")

@@ -7,6 +7,7 @@ and pose are sampled at the noise's mode, with the curves integrated out. The cu
 import hashlib
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -18,6 +19,7 @@ from pytensor.graph.op import Op
 
 from bayes_contour import parallel, progress
 from bayes_contour.arrays import Floats
+from bayes_contour.bayes import compiled
 from bayes_contour.bayes import priors as shared
 from bayes_contour.bayes.contour import priors
 from bayes_contour.bayes.contour.data import coordinates
@@ -49,8 +51,7 @@ class Sampler:
     @property
     def start(self) -> dict[str, Floats]:
         prepared = self.reporter.prepared
-        sizes = {"noise_offsets": 3, "scale_offsets": len(prepared.scale_sd), "offsets": prepared.chart.origin.size}
-        return {name: np.zeros(size) for name, size in sizes.items()}
+        return {"scale_offsets": np.zeros(len(prepared.scale_sd)), "offsets": np.zeros(prepared.chart.origin.size)}
 
 
 def ready(record: ContourRecord, given: Mapping[str, Any] | None) -> Sampler:
@@ -66,12 +67,17 @@ def ready(record: ContourRecord, given: Mapping[str, Any] | None) -> Sampler:
     return Sampler(Reporter(record, prepared), table, resolved, frozenset(given), scales)
 
 
+def _variable(name: str, density: Callable[[Any], Any], size: Any) -> Any:
+    """Its entries share the density equally. With a Potential, PyMC would warn against predictive draws."""
+    return pm.CustomDist(name, logp=lambda value: pt.full_like(value, density(value) / value.size), shape=(size,))
+
+
 def _likelihood(
     sampler: Sampler, held: Callable[[Any], Any], coords: dict[str, Any] | None = None
 ) -> tuple[pm.Model, Any, Any]:
-    """The model with all but its likelihood; that; and the curves' scales. `held` makes a tensor of an array."""
+    """A model of the offsets' priors; their likelihood; and the curves' scales. `held` makes a tensor of an array."""
     prepared = sampler.reporter.prepared
-    table, origin, spread = held(sampler.table.coefficients), held(prepared.scale_origin), held(prepared.scale_sd)
+    origin, spread = held(prepared.scale_origin), held(prepared.scale_sd)
     chart = [held(array) for array in prepared.chart]
 
     def scales(offsets: Any) -> tuple[Any, Any]:
@@ -85,12 +91,9 @@ def _likelihood(
         return total
 
     def variable(name: str, density: Callable[[Any], Any]) -> Any:
-        """Its entries share the density equally. With a Potential, PyMC would warn against predictive draws."""
-        shape = (held(len(sampler.start[name])),)
-        return pm.CustomDist(name, logp=lambda value: pt.full_like(value, density(value) / value.size), shape=shape)
+        return _variable(name, density, held(len(sampler.start[name])))
 
     with pm.Model(coords=coords) as model:
-        variable("noise_offsets", lambda offsets: NoiseDensity()(offsets, table)[0])
         curve_sd = scales(variable("scale_offsets", lambda offsets: scales(offsets)[1].sum()))[0]
         features, own, *_ = Unfold()(variable("offsets", outline_prior), *chart)
     curve_sd = curve_sd[held(prepared.centre.groups)]
@@ -98,10 +101,17 @@ def _likelihood(
 
 
 def bare_model(sampler: Sampler) -> pm.Model:
-    """The offsets and their density. Nothing in its graph depends on the study's sizes."""
+    """All that is sampled but the noise. Nothing in its graph depends on the study's sizes."""
     model, likelihood, _ = _likelihood(sampler, lambda array: pytensor.shared(np.array(array, order="C")))
     pm.Potential("outlines", likelihood, model=model)
     return model
+
+
+def log_density(sampler: Sampler) -> Callable[[Floats], tuple[float, Floats]]:
+    """That of `bare_model`, with its gradient. Only a user's prior needs the graph, which is slow to compile."""
+    if sampler.given & {"curve_sd", *priors.OWN}:
+        return compiled.Flattened(bare_model(sampler), sampler.start).log_density()
+    return partial(preparation.log_density, sampler.reporter.prepared, sampler.scales["curve_sd"])
 
 
 @over_method
@@ -128,9 +138,9 @@ class _Drawn(Op):
 
 
 def to_pymc(record: ContourRecord, given: Mapping[str, Any] | None, n_jobs: int | None) -> pm.Model:
-    """`bare_model` with the outlines observed, and the population's quantities as Deterministics."""
+    """`bare_model` with the noise, the outlines observed, and the population's quantities as Deterministics."""
     sampler, observed = ready(record, given), record.observed
-    drawn = _Drawn(sampler.reporter, search_errors(record, sampler.reporter.mean, np.random.default_rng(0), n_jobs))
+    drawn = _Drawn(sampler.reporter, search_errors(record, sampler.reporter.mean, n_jobs))
     sizes = {"point": len(record.mean_outline), "curve": record.fit.curves.shape[2]}
     coords = coordinates(record) | {name: np.arange(size) for name, size in sizes.items()} | {"station": STATIONS}
     model, likelihood, curve_sd = _likelihood(sampler, pt.as_tensor, coords)
@@ -143,7 +153,8 @@ def to_pymc(record: ContourRecord, given: Mapping[str, Any] | None, n_jobs: int 
         return simulate.draw_points(fixed, observed, fit, simulate.draw_features(fixed.latent, len(fit.own), rng), rng)
 
     with model:
-        free = sampler.table.origin + sampler.table.axes @ model["noise_offsets"]
+        moves = _variable("noise_offsets", lambda at: NoiseDensity()(at, sampler.table.coefficients)[0], 3)
+        free = sampler.table.origin + sampler.table.axes @ moves
         residual = noise.Smooth._make(
             shared.constrain(sampler.priors[name], free[k], name in SHARES)[0]
             for k, name in enumerate(noise.Smooth._fields)

@@ -1,4 +1,4 @@
-"""The noise's marginal posterior as a table, which NUTS can read in microseconds.
+"""The noise's marginal posterior as a table, which is read in microseconds.
 
 The table is over round coordinates about the mode. It holds the log of the ratio of the density's drop to a standard
 normal's, which stays smooth where a variance meets zero, and leaves normal tails beyond its edges.
@@ -9,7 +9,7 @@ from itertools import product
 from typing import NamedTuple
 
 import numpy as np
-from scipy import ndimage
+from scipy import ndimage, special, stats
 
 from bayes_contour.arrays import Floats
 from bayes_contour.compiling import kernel
@@ -43,6 +43,14 @@ def tabulate(
     drop = np.minimum(density.max() - density, DEEPEST)
     ratios = np.log((CUSHION + drop) / (CUSHION + (offsets**2).sum(axis=1) / 2)).reshape(3 * [NODES]).T
     return NoiseTable(mode, axes, np.pad(ndimage.spline_filter(np.ascontiguousarray(ratios)), 1, mode="reflect"))
+
+
+def draw(table: NoiseTable, count: int, rng: np.random.Generator) -> Floats:
+    """(count, 3) independent offsets, resampled by their density from many of Student's t."""
+    proposal = stats.t(4, scale=1.3)
+    tried = proposal.rvs((max(30 * count, 10_000), 3), rng)
+    weights = [log_density(row, table.coefficients)[0] for row in tried] - proposal.logpdf(tried).sum(axis=1)
+    return rng.choice(tried, count, p=special.softmax(weights))
 
 
 @kernel

@@ -148,18 +148,28 @@ def _density(prepared: Prepared, scales: Floats, offsets: Floats) -> tuple[float
     return value + prior, d_precisions, d_offsets
 
 
+def log_density(prepared: Prepared, curve_sd: Constrained, vector: Floats) -> tuple[float, Floats]:
+    """Of the scales' offsets and then the outlines', under the chart's own priors; and its gradient."""
+    groups, count = prepared.centre.groups, len(prepared.scale_sd)
+    with np.errstate(all="ignore"):  # a step may overshoot, and NUTS then rejects it
+        free = prepared.scale_origin + prepared.scale_sd * vector[:count]
+        value, d_precisions, d_offsets = _density(prepared, curve_sd.constrain(free)[0][groups], vector[count:])
+        prior, d_free = _scale_terms(curve_sd, groups, free, d_precisions)
+    return value + prior, np.concatenate([prepared.scale_sd * d_free, d_offsets])
+
+
 def _summit(prepared: Prepared, curve_sd: Constrained) -> tuple[Floats, Floats]:
     """The free scales and the offsets, some way towards the mode."""
-    groups, origin, spread = prepared.centre.groups, prepared.scale_origin, prepared.scale_sd
+    origin, spread = prepared.scale_origin, prepared.scale_sd
 
-    def split(vector: Floats) -> tuple[Floats, Floats]:
-        return (origin + spread * vector[: len(origin)]).clip(*SCALE_BOUNDS), vector[len(origin) :]
+    def bounded(vector: Floats) -> Floats:
+        free = (origin + spread * vector[: len(origin)]).clip(*SCALE_BOUNDS)
+        return np.append((free - origin) / spread, vector[len(origin) :])
 
     def cost(vector: Floats) -> tuple[float, Floats]:
-        free, offsets = split(vector)
-        value, d_precisions, d_offsets = _density(prepared, curve_sd.constrain(free)[0][groups], offsets)
-        prior, d_free = _scale_terms(curve_sd, groups, free, d_precisions)
-        return -value - prior, -np.append(spread * d_free, d_offsets)
+        value, gradient = log_density(prepared, curve_sd, bounded(vector))
+        return -value, -gradient
 
     start, options = np.zeros(len(origin) + prepared.chart.origin.size), {"maxfun": 40, "gtol": 0.02, "ftol": 0}
-    return split(optimize.minimize(cost, start, jac=True, method="L-BFGS-B", options=options).x)
+    best = bounded(optimize.minimize(cost, start, jac=True, method="L-BFGS-B", options=options).x)
+    return origin + spread * best[: len(origin)], best[len(origin) :]

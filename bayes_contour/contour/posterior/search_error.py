@@ -16,7 +16,7 @@ from bayes_contour.contour.curves import along, as_xy, even
 from bayes_contour.contour.posterior.population import STATIONS, Reference, dense_times
 from bayes_contour.contour.record import ContourRecord
 
-RESAMPLES = 16
+RESAMPLES = 32  # they fix an error's sd to about an eighth
 
 
 def _resampled(
@@ -54,12 +54,11 @@ def _resampled(
     return as_xy(points), np.array(along_each) * np.array(signs)[:, None]
 
 
-def search_errors(
-    record: ContourRecord, mean: Reference, rng: np.random.Generator, n_jobs: int | None
-) -> dict[str, Floats]:
+def search_errors(record: ContourRecord, mean: Reference, n_jobs: int | None) -> dict[str, Floats]:
     """Errors of `mean_outline` and `correspondence`, to be summed with standard normal weights on the first axis.
 
-    `mean` is the point fit's. Broken outlines and outliers have no error here.
+    `mean` is the point fit's. Broken outlines and outliers have no error here. The resamples are always the same, so
+    that every posterior of a fit has the same error.
     """
     template, aligned = record.template, record.alignment
     if not template.search.elastic:
@@ -68,7 +67,8 @@ def search_errors(
     placed = place_all(given.traces(record.outlines[whole], template.closed), template)
     values = tuple(features([one.trace for one in placed], template.search, fine) for fine in (False, True))
     turns, size = np.exp(1j * record.fit.rotations[whole]), (RESAMPLES, min(len(placed), TEMPLATE_OUTLINES))
-    tasks = [(placed, template, values, turns, mean, chosen) for chosen in rng.integers(len(placed), size=size)]
+    resamples = np.random.default_rng(0).integers(len(placed), size=size)
+    tasks = [(placed, template, values, turns, mean, chosen) for chosen in resamples]
     means, own = map(
         np.array, zip(*parallel.run(_resampled, tasks, n_jobs, "Measuring the search's error"), strict=True)
     )

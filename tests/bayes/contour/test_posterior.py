@@ -1,6 +1,7 @@
 """`sample_posterior` for outlines. Coverage and full-length chains are in `benchmarks/`."""
 
 import warnings
+from dataclasses import replace
 from pathlib import Path
 
 import arviz as az
@@ -11,7 +12,7 @@ import xarray as xr
 from scipy import stats
 
 import bayes_contour as bc
-from bayes_contour.bayes import nuts, priors
+from bayes_contour.bayes import compiled, nuts, priors
 from bayes_contour.bayes.contour import sampled
 from bayes_contour.contour.curves import along, as_complex, as_xy, even
 from bayes_contour.contour.fit import outline_fit, stages
@@ -150,6 +151,20 @@ def test_plain_pymc_samples_the_same_posterior(pcm, posterior):
         assert (abs(ours.mean(("chain", "draw")) - theirs.mean(("chain", "draw"))) / spread).max() < 0.6
         assert float((theirs.std(("chain", "draw")) / spread).mean()) == pytest.approx(1, abs=0.2)
     assert (drawn["posterior_predictive"]["outlines"] - posterior["observed_data"]["outlines"]).std() < 0.2
+
+
+def test_the_graph_for_a_users_priors_has_the_built_in_density_and_serves_every_size(pcm):
+    rng = np.random.default_rng(0)
+    for model in pcm, bc.PCM(2).fit(BOXES[:8]):
+        before, sampler = list(compiled._COMPILED), sampled.ready(model.record_, None)
+        through_graph = sampled.log_density(replace(sampler, given=frozenset({"curve_sd"})))
+        vectors = rng.normal(size=(3, sum(map(len, sampler.start.values()))))
+        (found, slopes), (expected, expected_slopes) = (
+            zip(*map(density, vectors), strict=True) for density in (through_graph, sampled.log_density(sampler))
+        )
+        assert np.ptp(np.subtract(found, expected)) < 1e-3
+        np.testing.assert_allclose(slopes, expected_slopes, atol=1e-3)
+    assert compiled._COMPILED[-1] is before[-1]
 
 
 def test_the_searchs_error_widens_the_draws_and_hides_no_stuck_chain():

@@ -131,6 +131,9 @@ def test_the_noise_table_follows_a_skewed_density():
     exact = special.softmax(likelihood(values.T) + prior.sum(axis=1))
     found = special.softmax([noise_table.log_density(x, table.coefficients)[0] for x in offsets])
     assert abs(exact - found).sum() / 2 < 0.1
+    drawn, mean = noise_table.draw(table, 4000, rng), found @ offsets
+    np.testing.assert_allclose(drawn.mean(axis=0), mean, atol=0.15)
+    np.testing.assert_allclose(drawn.var(axis=0), found @ (offsets - mean) ** 2, rtol=0.2)
     at, direction = rng.normal(size=(2, 3))
     expected = slope(lambda x: noise_table.log_density(x, table.coefficients)[0], at, direction)
     assert noise_table.log_density(at, table.coefficients)[1] @ direction == pytest.approx(expected)
