@@ -22,20 +22,26 @@ import bayes_contour as bc
 
 type Rows = Iterator[list]
 REPORTED = ("mean_outline", "modes", "scores", "noise_sd")
+CLOCK = """
+import time, numpy as np
+now = lambda: np.array([time.perf_counter(), time.process_time()])
+"""
 SCHOOLS = """
+start = now()
 import pymc as pm
 with pm.Model():
     effect = pm.Normal("mean", 0, 5) + pm.HalfCauchy("sd", 5) * pm.Normal("offset", shape=8)
     pm.Normal("y", effect, [15, 10, 16, 11, 9, 11, 10, 18], observed=[28, 8, -3, 7, -1, 1, 18, 12])
     pm.sample(1000, chains=2, progressbar=False)
+print(*now() - start)
 """
 BOXES = """
-import time, bayes_contour as bc
+import bayes_contour as bc
 pcm = bc.PCM().fit(bc.datasets.box_bumps(noise=0.3))
 for model, draws in (pcm, 1000), (pcm, 4), (bc.PCM().fit(bc.datasets.box_bumps(23, noise=0.3)), 4):
-    start = time.process_time()
+    start = now()
     model.sample_posterior(draws, chains=2, tune=min(200, 10 * draws))
-    print(time.process_time() - start)
+    print(*now() - start)
 """
 
 
@@ -87,17 +93,17 @@ def plain() -> Rows:
 
 def wait() -> Rows:
     """Each in a new process with empty caches. The point fit's own compiling is not counted."""
-    yield ["With empty caches", "CPU s"]
+    yield ["With empty caches", "Seconds", "CPU s"]
     seconds = []
-    for code in f"import time; start = time.process_time(){SCHOOLS}print(time.process_time() - start)", BOXES:
+    for code in CLOCK + SCHOOLS, CLOCK + BOXES:
         with TemporaryDirectory() as folder:
             caches = {"NUMBA_CACHE_DIR": folder, "PYTENSOR_FLAGS": f"base_compiledir={folder}"}
             done = subprocess.run(
                 [sys.executable, "-c", code], env=os.environ | caches, capture_output=True, check=True
             )
-        seconds += map(float, done.stdout.split())
+        seconds += [[f"{float(value):.1f}" for value in line.split()] for line in done.stdout.splitlines()]
     labels = "Eight schools", "The box-bumps' first posterior", "Four more draws", "Four draws of another size of study"
-    yield from ([label, f"{value:.1f}"] for label, value in zip(labels, seconds, strict=True))
+    yield from ([label, *values] for label, values in zip(labels, seconds, strict=True))
 
 
 def kfold() -> Rows:

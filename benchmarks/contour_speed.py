@@ -13,7 +13,7 @@ from tempfile import TemporaryDirectory
 
 import joblib
 import numpy as np
-from common import DATA, QUICK, apart, least_cpu, parts_asked, peak_gigabytes, print_table, released, timed
+from common import DATA, QUICK, least_cpu, parts_asked, print_table, released, timed
 from simulate import star_modes
 
 import bayes_contour as bc
@@ -98,15 +98,10 @@ def agreement(first: bc.PCM, second: bc.PCM) -> float:
     return abs(np.corrcoef(first.scores_.T, second.scores_.T).diagonal(first.n_components_)).min()
 
 
-def fit_huge() -> tuple[float, float]:
-    outlines = star_modes(4, seed=0, n=100_000)
-    return timed(lambda: bc.PCM().fit(outlines))[2], peak_gigabytes()
-
-
 def huge() -> Rows:
     from distributed import Client
 
-    yield "100,000 outlines, two cores", "{:.0f} s, {:.1f} GB".format(*apart(fit_huge)), "", ""
+    yield "100,000 outlines, one core", "{:.0f} s, {:.1f} GB".format(*fit_many(HERE.parent, 100_000, 1)), "", ""
     outlines = star_modes(4, seed=0, n=5000)
     sampled, full = bc.PCM(4).fit(outlines), bc.PCM(4, max_samples=None).fit(outlines)
     yield (
