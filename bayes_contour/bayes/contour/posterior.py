@@ -32,7 +32,7 @@ DIMENSIONS = reporting.DIMENSIONS | {
 }
 # The offsets are so nearly standard normal that following that part exactly halves the steps. Seven steps of this size
 # go half way round, so longer ones gain nothing, and they can diverge where the density is locally steeper.
-STEPS = {"exact_normal_trajectory": True, "max_step_size": 0.5}
+STEPS = {"exact_normal_trajectory": True, "max_step_size": 0.55}
 MOST_STORED = 10_000_000  # about 8 GB; a draw's curves take as much room as 50 outlines' parameters
 
 

@@ -20,6 +20,7 @@ from bayes_contour.contour.align.tracing import Trace
 from bayes_contour.contour.align.ways import Ways
 
 TEMPLATE_OUTLINES = 100
+# Without these, the teeth of ragged leaves are matched to the wrong teeth, and cells get a mean full of chance bumps.
 RAGGED, VERY_RAGGED, RAGGED_BLUR = 0.25, 0.4, 0.02  # median costs; 0.25 is about half a radian of tangent
 
 

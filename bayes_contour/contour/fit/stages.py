@@ -45,7 +45,7 @@ class Options(NamedTuple):
 
 def linear_model(study: Study, options: Options, dimensions: int, size: int | str) -> Model:
     closed, published = study.closed, options.published
-    if size == "auto":  # no finer than the points, or their noise, can resolve
+    if size == "auto":  # no finer than the points, or their noise, can resolve: a finer basis fits the noise
         resolved = min(0.75 * np.median(study.observed.counts), 0.4 / max(study.blur, 1e-9))
         size = np.clip(resolved, FEWEST_BASIS, MOST_BASIS)
     curve_table = bases.table(options.basis, int(size), closed)
