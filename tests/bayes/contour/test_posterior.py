@@ -37,7 +37,7 @@ def pcm():
 
 @pytest.fixture(scope="module")
 def posterior(pcm):
-    return sample(pcm, 700)
+    return sample(pcm, 2000)
 
 
 def test_it_mixes_and_holds_the_true_noise(pcm, posterior):
@@ -83,6 +83,8 @@ def test_the_log_prior_is_pymcs_and_arviz_reads_it(pcm, posterior, tmp_path):
         expected = priors.log_density(prior, posterior["posterior"][name].to_numpy()[0, 0]).sum()
         assert float(posterior["log_prior"][name][0, 0]) == pytest.approx(expected, rel=1e-5)
     with warnings.catch_warnings(action="ignore", category=FutureWarning):  # ArviZ's own use of xarray
+        own = {"var_names": ["tracing_sd"], "group_var_names": ["noise_sd", "tracing_share"]}
+        assert az.psense(posterior, group="prior", **own)["tracing_sd"] < 0.05
         found = az.psense(posterior, group="prior", var_names=["tracing_sd", "misfit_length"], group_var_names=NOISE)
     assert found["tracing_sd"] < 0.05 < found["misfit_length"]  # white noise says nothing of the misfit's length
     posterior.to_netcdf(tmp_path / "posterior.nc")
