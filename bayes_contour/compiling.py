@@ -16,16 +16,20 @@ from numba.extending import is_jitted
 REORDERED = frozenset({"reassoc", "contract", "arcp"})  # lets sums vectorise, and keeps NaN and infinity
 
 
-def kernel(function: Callable[..., Any] | None = None, *, fastmath: bool | frozenset[str] = REORDERED) -> Any:
+def kernel(
+    function: Callable[..., Any] | None = None, *, fastmath: bool | frozenset[str] = REORDERED, inline: bool = False
+) -> Any:
     """Compile a function with numba, on first use, to run without the GIL.
 
     numba's own cache notices a change to the kernel's file alone, and would keep old copies of the kernels and
     constants that it takes from other files. Here they are part of the key.
+
+    An `inline` kernel is always compiled into its callers, so that their constant arguments fold away.
     """
     if function is None:
-        return partial(kernel, fastmath=fastmath)
+        return partial(kernel, fastmath=fastmath, inline=inline)
     flags = set(fastmath) if isinstance(fastmath, frozenset) else fastmath
-    compiled = njit(function, nogil=True, error_model="numpy", fastmath=flags)
+    compiled = njit(function, nogil=True, error_model="numpy", fastmath=flags, forceinline=inline)
     if is_jitted(compiled):  # NUMBA_DISABLE_JIT leaves the plain function
         compiled._cache = _Cache(compiled)
     return compiled

@@ -17,7 +17,8 @@ def as_xy(points: Points) -> Floats:
 
 
 def edges(points: Points, closed: bool) -> Points:
-    return np.diff(points, append=points[..., :1]) if closed else np.diff(points)
+    points = np.concatenate([points, points[..., :1]], axis=-1) if closed else points
+    return points[..., 1:] - points[..., :-1]
 
 
 def arc_fractions(points: Points, closed: bool) -> Floats:
@@ -101,4 +102,4 @@ def centre_and_size(points: Points, closed: bool) -> tuple[complex, float]:
 
 
 def signed_area(points: Points) -> float:
-    return float((points.conj() * np.roll(points, -1)).imag.sum() / 2)
+    return float((np.vdot(points[:-1], points[1:]) + points[-1].conjugate() * points[0]).imag / 2)

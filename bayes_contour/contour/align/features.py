@@ -106,7 +106,7 @@ def refine(
     """
     count, closed = template.shape[1], search.closed
     middles, pins = (np.arange(count) + 0.5) / count, np.zeros((len(guesses), count), bool)
-    shifts = np.array([round(guess.start * count) * closed for guess in guesses], np.intp)
+    shifts = np.array([round(guess.start * count) if closed else 0 for guess in guesses], np.intp)
     oriented = [own.oriented(guess.reverse, guess.reflect) for own, guess in zip(outlines, guesses, strict=True)]
     values, stretches = np.array([own.values for own in oriented]), {}
     if search.local_turning and count == search.fine:

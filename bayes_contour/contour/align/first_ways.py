@@ -163,18 +163,18 @@ def learn_ways(every: Options, search: Search, wanted: tuple[bool | str, bool | 
     starts += [_as_given(every, by_rotation) for by_rotation, on in zip((True, False), wanted, strict=True) if on]
     solutions = [_settle(every, starts[0], search, wanted)]
     for picks in starts[1:]:
-        known = any(_agree(one.chosen, _sure(picks), every) for one in solutions)
-        behind = max(_tightness(every, one.chosen, search.closed) for one in solutions) - _tightness(
-            every, _sure(picks), search.closed
-        )
-        if not known and (behind < HOPELESS * len(picks[0]) or True in wanted):
+        if any(_agree(one.chosen, _sure(picks), every) for one in solutions):
+            continue
+        tightest = max(_tightness(every, one.chosen, search.closed) for one in solutions)
+        if tightest - _tightness(every, _sure(picks), search.closed) < HOPELESS * len(picks[0]) or True in wanted:
             solutions.append(_settle(every, picks, search, wanted))
     most = max(one.evidence for one in solutions)
     best = next(one for one in solutions if one.evidence > most - 0.1)
     # Time starts at the standard start of the most typical outline, whichever solution won.
     chosen = _on_the_mean(every, best.chosen)
-    shape = ways.step(every, chosen, search, wanted)[1].shape[chosen.rows[:, 0], chosen.starts[:, 0]]
-    chosen = chosen._replace(starts=(chosen.starts - chosen.starts[shape.argmax(), 0]) % every.harmonics.shape[1])
+    if search.closed:
+        shape = ways.step(every, chosen, search, wanted)[1].shape[chosen.rows[:, 0], chosen.starts[:, 0]]
+        chosen = chosen._replace(starts=(chosen.starts - chosen.starts[shape.argmax(), 0]) % every.harmonics.shape[1])
     learnt, odds = ways.step(every, chosen, search, wanted)
     for rival in solutions:
         if rival is not best:

@@ -9,6 +9,7 @@ from bayes_contour.arrays import Flags, Floats, Indices, Points
 from bayes_contour.compiling import kernel
 
 LONGEST_STEP = 5  # so one curve may run up to five times as fast as the other
+MOST_CELLS = 2 * LONGEST_STEP - 2  # that a move crosses
 OFF_PIN = 100.0  # far above the cost of any two segments, and low enough for single precision
 
 
@@ -16,8 +17,8 @@ def _moves() -> tuple[Indices, Indices, NDArray[np.float32]]:
     """Each move as (rows, columns), with the cells that it crosses and its weight on each."""
     sizes = range(1, LONGEST_STEP + 1)
     moves = [(rows, columns) for rows in sizes for columns in sizes if gcd(rows, columns) == 1]
-    cells = np.zeros((len(moves), 2 * LONGEST_STEP, 2), dtype=np.intp)
-    weights = np.zeros((len(moves), 2 * LONGEST_STEP), dtype=np.float32)
+    cells = np.zeros((len(moves), MOST_CELLS, 2), dtype=np.intp)
+    weights = np.zeros((len(moves), MOST_CELLS), dtype=np.float32)
     for m, (rows, columns) in enumerate(moves):
         ticks = np.arange(rows * columns)
         crossed, counts = np.unique(np.c_[ticks // columns, ticks // rows], axis=0, return_counts=True)
@@ -26,7 +27,34 @@ def _moves() -> tuple[Indices, Indices, NDArray[np.float32]]:
 
 
 MOVES, CELLS, WEIGHTS = _moves()
+STRETCHES = (np.diff(np.sqrt(MOVES))[:, 0] ** 2).astype(np.float32)
 N_MOVES = len(MOVES)
+
+
+@kernel(fastmath=True, inline=True)
+def _by_move(m: int, cost: Floats, total: Floats, node: int, stride: int) -> float:
+    """The cost so far at a node of the flattened tables, for a path that arrives by move `m`."""
+    a, b = MOVES[m, 0], MOVES[m, 1]
+    start = node - a * stride + a - b
+    so_far = total[np.uint64(start)] + STRETCHES[m]
+    for c in range(MOST_CELLS):
+        so_far += WEIGHTS[m, c] * cost[np.uint64(start + CELLS[m, c, 0] * (stride - 1) + CELLS[m, c, 1])]
+    return so_far
+
+
+@kernel(fastmath=True, inline=True)
+def _by_four(m: int, cost: Floats, total: Floats, node: int, stride: int) -> float:
+    first = min(_by_move(m, cost, total, node, stride), _by_move(m + 1, cost, total, node, stride))
+    last = _by_move(min(m + 3, N_MOVES - 1), cost, total, node, stride)
+    return min(first, min(_by_move(m + 2, cost, total, node, stride), last))
+
+
+@kernel(fastmath=True, inline=True)
+def _by_best_move(cost: Floats, total: Floats, node: int, stride: int) -> float:
+    """The 19 moves are written out, as a loop over them would keep a row's nodes from being done several at once."""
+    least = min(_by_four(0, cost, total, node, stride), _by_four(4, cost, total, node, stride))
+    least = min(least, min(_by_four(8, cost, total, node, stride), _by_four(12, cost, total, node, stride)))
+    return min(least, _by_four(16, cost, total, node, stride))
 
 
 @kernel(fastmath=True)
@@ -34,68 +62,55 @@ def best_path(template: Floats, outline: Floats, pins: Flags, band: int, free_en
     """Match the segments of an outline to a template's, within `band` segments of the diagonal.
 
     `template` is (features, rows) and `outline` (features, rows + 2 band), so that column `band + i` lies on
-    the diagonal in row i. A move over a rows and b columns costs sqrt(a b) times its mean squared difference
-    of features, plus (sqrt(a) - sqrt(b))². With unit tangents for features, that is the squared distance
-    between square-root velocities. The path keeps to the diagonal in the rows that `pins` marks.
+    the diagonal in row i. Features come in pairs. A move over a rows and b columns costs sqrt(a b) times its mean
+    squared difference of features, plus (sqrt(a) - sqrt(b))². With unit tangents for features, that is the squared
+    distance between square-root velocities. The path keeps to the diagonal in the rows that `pins` marks.
 
     Returns the path's offset from the diagonal, and the cost so far, at each of the rows + 1 nodes.
     """
     rows, width, pad = template.shape[1], 2 * band + 1, LONGEST_STEP
-    cost = np.full((rows, width + 2 * pad), 1e6, dtype=np.float32)
-    for i in range(rows):
-        line = cost[i, pad : pad + width]
-        for k in range(width):
-            line[k] = OFF_PIN if pins[i] and k != band else 0
-        for f in range(template.shape[0]):
-            ahead, here = outline[f, i : i + width], template[f, i]
-            for k in range(width):
-                line[k] += (ahead[k] - here) * (ahead[k] - here)
-
-    total = np.full((rows + 1, width + 2 * pad), 1e9, dtype=np.float32)
+    stride = width + 2 * pad
+    origin, size = pad * stride + pad, (pad + rows + 1) * stride
+    cost, total = np.full(size, 1e6, dtype=np.float32), np.full(size, 1e9, dtype=np.float32)
+    line = np.empty(width, np.float32)
     for k in range(width):
         if free_ends or k == band:
-            total[0, pad + k] = 0
-    chosen = np.zeros((rows + 1, width), dtype=np.int32)
-    trials = np.full((N_MOVES, width), 1e9, dtype=np.float32)
-    flat, steps = cost.ravel(), np.empty(WEIGHTS.shape, np.intp)
-    for m in range(N_MOVES):
-        for c in range(steps.shape[1]):
-            steps[m, c] = CELLS[m, c, 0] * (cost.shape[1] - 1) + CELLS[m, c, 1]
-    for i in range(1, rows + 1):
-        best, choice = total[i, pad : pad + width], chosen[i]
-        for m in range(N_MOVES):
-            a, b = MOVES[m, 0], MOVES[m, 1]
-            if a > i:
-                break
-            first, trial = pad + a - b, trials[m]
-            before, stretch = total[i - a, first : first + width], np.float32((a**0.5 - b**0.5) ** 2)
+            total[origin + k] = 0
+    for i in range(rows):
+        first, off_pin = origin + i * stride, np.float32(OFF_PIN * pins[i])
+        for k in range(width):
+            line[k] = off_pin
+        line[band] = 0
+        for f in range(0, len(template), 2):
+            x, y = template[f, i], template[f + 1, i]
             for k in range(width):
-                trial[k] = before[k] + stretch
-            for c in range(0, a + b - 1, 4):  # four cells at a time, since starting a loop costs more than running it
-                at = (i - a) * cost.shape[1] + first
-                p, q, r, s = at + steps[m, c], at + steps[m, c + 1], at + steps[m, c + 2], at + steps[m, c + 3]
-                u, v, w, x = WEIGHTS[m, c], WEIGHTS[m, c + 1], WEIGHTS[m, c + 2], WEIGHTS[m, c + 3]
-                for k in range(width):
-                    near = u * flat[np.uint64(p + k)] + v * flat[np.uint64(q + k)]
-                    trial[k] += near + w * flat[np.uint64(r + k)] + x * flat[np.uint64(s + k)]
-        for k in range(width):  # all moves at once: a store that depends on a comparison is very slow
-            least, which = np.float32(1e9), np.int32(0)
-            for m in range(N_MOVES):
-                which, least = np.int32(m) if trials[m, k] < least else which, min(trials[m, k], least)
-            best[k], choice[k] = least, which
+                across, up = outline[f, np.uint64(i + k)] - x, outline[f + 1, np.uint64(i + k)] - y
+                line[k] += across * across + up * up
+        for k in range(width):
+            cost[np.uint64(first + k)] = line[k]
+        first += stride
+        for k in range(width):
+            line[k] = _by_best_move(cost, total, first + k, stride)
+        for k in range(width):
+            total[np.uint64(first + k)] = line[k]
 
-    end = band
+    end, first = band, origin + rows * stride
     for k in range(width):
-        if free_ends and total[rows, pad + k] < total[rows, pad + end]:
+        if free_ends and total[first + k] < total[first + end]:
             end = k
     offsets, so_far = np.empty(rows + 1), np.empty(rows + 1)
     i = rows
     while i > 0:
-        a, b = MOVES[chosen[i, end], 0], MOVES[chosen[i, end], 1]
-        gain = total[i, pad + end] - total[i - a, pad + end + a - b]
+        node, least, which = origin + i * stride + end, np.inf, 0
+        for m in range(N_MOVES):
+            trial = _by_move(m, cost, total, node, stride)
+            if trial < least:
+                least, which = trial, m
+        a, b = MOVES[which, 0], MOVES[which, 1]
+        gain = total[node] - total[node - a * stride + a - b]
         for s in range(a + 1):
             offsets[i - s] = end - band + (a - b) * s / a
-            so_far[i - s] = total[i, pad + end] - gain * s / a
+            so_far[i - s] = total[node] - gain * s / a
         i, end = i - a, end + a - b
     return offsets, so_far
 

@@ -34,7 +34,7 @@ def _unfolded(points: Points, closed: bool) -> Indices:
     cosines = (units * np.roll(units, 1).conj()).real
     cosines[0] = cosines[0] if closed else 1
     turns = np.flatnonzero(cosines < SHARP)
-    if len(turns) < 2:
+    if len(turns) < 2 or cosines.min() >= REVERSED:
         return stand_ins
     if closed:  # go round from the middle of the longest stretch without a turn
         gaps = np.diff(turns, append=turns[0] + count)

@@ -9,6 +9,7 @@ import numpy as np
 from scipy.cluster import hierarchy
 
 from bayes_contour.arrays import Floats, Points
+from bayes_contour.contour.fit.small_systems import solve_each
 
 LEAST_SHARE = 0.02  # of the variance across the outlines, that a mode must explain
 MOST_MODES = 20
@@ -17,21 +18,20 @@ ABOVE_NOISE = 3  # times what the first principal component of pure noise would 
 BEND_SHARE, BEND_LEFT = 0.1, 0.4  # a bend explains less than the first, and a quadratic leaves the second of it
 GROUPED = 0.13  # scores are in groups if less than this share of their variance is within them
 MOST_OUTLINES = 150
+RIDGE = 1e-9
 SWEEPS, SETTLED = 8, 0.01  # the second is a share of the residual
-
-
-def _solve(gram: Floats, target: Floats) -> Floats:
-    return np.linalg.solve(gram + 1e-9 * np.eye(gram.shape[-1]), target[..., None])[..., 0]
 
 
 def _shapes(curves: Points, scores: Floats, slants: Points) -> Points:
     """(points, scores): each point's regression on the scores, under the weights of `_fit_across`."""
     count, width = scores.shape
     products = (scores[:, :, None] * scores[:, None]).reshape(count, -1)
-    plain, real, imag = scores.T @ scores, *((part.T @ products) for part in (slants.real, slants.imag))
-    real, imag = real.reshape(-1, width, width), imag.reshape(-1, width, width)
-    pull = (curves + slants * curves.conj()).T @ scores
-    solution = _solve(np.block([[plain + real, imag], [imag, plain - real]]), np.hstack([pull.real, pull.imag]))
+    real, imag = (slants.view(float).T @ products).reshape(-1, 2, width, width).swapaxes(0, 1)
+    grams, plain = np.empty((len(real), 2 * width, 2 * width)), scores.T @ scores
+    grams[:, :width, :width], grams[:, width:, width:] = plain + real, plain - real
+    grams[:, :width, width:] = grams[:, width:, :width] = imag
+    pull = (curves + slants * curves.conj()).view(float).T @ scores
+    solution = solve_each(grams, pull.reshape(len(grams), -1), RIDGE)
     return solution[:, :width] + 1j * solution[:, width:]
 
 
@@ -50,7 +50,7 @@ def _fit_across(curves: Points, scores: Floats) -> tuple[Floats, Floats]:
         shapes = _shapes(moved, scores, slants)
         columns[:, :-4], target = shapes.T[1:], curves - shapes[:, 0]
         plain, weighted = columns.view(float), (columns + slants[:, None] * columns.conj()).view(float)
-        solution = _solve(weighted @ plain.mT, (weighted @ target.view(float)[..., None])[..., 0])
+        solution = solve_each(weighted @ plain.mT, (weighted @ target.view(float)[..., None])[..., 0], RIDGE)
         across = ((target - (solution[:, None] @ plain)[:, 0].view(complex)) * tangents.conj()).imag
         scores[:, 1:], poses = solution[:, :-4], solution[:, -4:] - solution[:, -4:].mean(axis=0)
         moved = curves - (poses[:, None] @ plain[:, -4:])[:, 0].view(complex)
@@ -83,7 +83,8 @@ def count_modes(curves: Points, noise_variance: float) -> int:
     `noise_variance` is that of the tracing's independent noise at one of these points.
     """
     ranked = abs(curves - curves.mean(axis=0)).sum(axis=1).argsort()
-    curves = curves[ranked[np.linspace(0, len(curves) - 1, min(len(curves), MOST_OUTLINES)).astype(int)]]
+    chosen = ranked[np.linspace(0, len(curves) - 1, min(len(curves), MOST_OUTLINES)).astype(int)]
+    curves = np.ascontiguousarray(curves[chosen])
     scores, across = _fit_across(curves, np.ones((len(curves), 1)))
     by_chance = noise_variance * np.sqrt(curves.shape).sum() ** 2  # the Marchenko-Pastur edge
     total, found = (across**2).sum(), 1

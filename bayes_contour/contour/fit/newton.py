@@ -40,7 +40,7 @@ def pack(fit: Fit) -> Floats:
 
 
 def unpack(vector: Floats, like: Fit) -> Fit:
-    curves, own = np.split(vector, [like.curves.size])
+    curves, own = vector[: like.curves.size], vector[like.curves.size :]
     return Fit(curves.reshape(like.curves.shape), own.reshape(like.own.shape), like.noise)
 
 
@@ -52,6 +52,8 @@ def _over_outlines[T](
     size: int,
     n_jobs: int | None,
 ) -> list[T]:
+    if len(fit.own) <= size:
+        return [function(model, observed, fit)]
     tasks = [(model, observed.take(part), fit.take(part)) for part in batches(len(fit.own), size)]
     return parallel.run(function, tasks, n_jobs if len(fit.own) > 2 * GRADIENT_BATCH else 1)
 
@@ -107,11 +109,8 @@ class Curvature:
     ratios: Floats  # (2K, U), of the data's information to the prior's
 
     def solve(self, gradient: Floats) -> Floats:
-        d_curves, d_own = np.split(gradient, [self.ratios.size])
-        d_curves, d_own = (
-            d_curves.reshape(self.ratios.shape),
-            d_own.reshape(-1, self.blocks[0].inverse.shape[1]),
-        )
+        d_curves = gradient[: self.ratios.size].reshape(self.ratios.shape)
+        d_own = gradient[self.ratios.size :].reshape(-1, self.blocks[0].inverse.shape[1])
         pieces = list(zip(self.blocks, batches(len(d_own), CURVATURE_BATCH), strict=True))
         for block, part in pieces:
             d_curves = d_curves - (d_own[part, None].astype(np.float32) @ block.coupling)[:, 0].T @ block.means

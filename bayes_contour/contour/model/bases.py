@@ -9,7 +9,7 @@ from scipy import ndimage
 
 from bayes_contour.arrays import Floats
 from bayes_contour.contour.curves import even
-from bayes_contour.contour.model.splines import design
+from bayes_contour.contour.model.splines import combine, spline
 
 FINE_SPLINE = 1024
 
@@ -66,4 +66,5 @@ def roughness(basis: Floats, closed: bool, smooth_scale: float) -> Floats:
 
 def evaluate(basis: Floats, times: Floats, closed: bool) -> Floats:
     """The matrix Ω of equation 5, (times, functions)."""
-    return design(np.ascontiguousarray(times, dtype=float), basis, closed)[0]
+    index, value, _ = spline(np.ascontiguousarray(times, dtype=float), len(basis), closed)
+    return combine(index, value, basis)

@@ -42,14 +42,18 @@ def residual_pullback(
     index, value, slope = basis
     width, features = pull.shape[1], pull.shape[1] // 2
     table, d_table = curves.reshape(len(curves), width), d_curves.reshape(len(curves), width)
-    d_warped = np.zeros(len(moved))
+    d_warped, tangents = np.empty(len(moved)), combine(index, slope, table)
     for j in range(len(moved)):
-        for k in range(4):
-            row, weight, along = index[j, k], value[j, k], 0.0
-            for c in range(width):
-                d_table[row, c] -= weight * pull[j, c]
-                along += table[row, c] * pull[j, c]
-            d_warped[j] -= slope[j, k] * along
+        p, q, r, s = index[j, 0], index[j, 1], index[j, 2], index[j, 3]
+        a, b, c, d, along = value[j, 0], value[j, 1], value[j, 2], value[j, 3], 0.0
+        for k in range(width):
+            own = pull[j, k]
+            d_table[p, k] -= a * own
+            d_table[q, k] -= b * own
+            d_table[r, k] -= c * own
+            d_table[s, k] -= d * own
+            along += tangents[j, k] * own
+        d_warped[j] = -along
         d_pose[1] += pull[j, features] * (moved[j, 0] - pose[2]) - pull[j, 0] * (moved[j, 1] - pose[3])
         d_pose[2] += pull[j, 0]
         d_pose[3] += pull[j, features]

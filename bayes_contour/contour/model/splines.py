@@ -29,12 +29,12 @@ def spline(times: Floats, size: int, closed: bool) -> tuple:
 @kernel
 def combine(index: Indices, weights: Floats, table: Floats) -> Floats:
     """Sum the rows of `table` that `spline` names, with its values or slopes for weights."""
-    out = np.zeros((len(index), table.shape[1]))
+    out = np.empty((len(index), table.shape[1]))
     for j in range(len(index)):
-        for k in range(4):
-            row, weight = index[j, k], weights[j, k]
-            for column in range(table.shape[1]):
-                out[j, column] += weight * table[row, column]
+        p, q, r, s = index[j, 0], index[j, 1], index[j, 2], index[j, 3]
+        a, b, c, d = weights[j, 0], weights[j, 1], weights[j, 2], weights[j, 3]
+        for k in range(table.shape[1]):
+            out[j, k] = a * table[p, k] + b * table[q, k] + c * table[r, k] + d * table[s, k]
     return out
 
 

@@ -11,9 +11,10 @@ from bayes_contour.contour.align.matching import best_path
 from benchmarks.simulate import scrambled, star_modes
 
 
-def test_the_path_costs_the_least_that_any_can():
-    rows, band, rng = 12, 4, np.random.default_rng(0)
-    template, outline = (rng.normal(size=(2, size)).astype(np.float32) for size in (rows, rows + 2 * band))
+@pytest.mark.parametrize("seed", range(4))
+def test_the_path_costs_the_least_that_any_can(seed):
+    rows, band, rng = 60, 12, np.random.default_rng(seed)
+    template, outline = (rng.normal(size=(4, size)).astype(np.float32) for size in (rows, rows + 2 * band))
 
     @cache
     def least(i, j):
@@ -31,6 +32,18 @@ def test_the_path_costs_the_least_that_any_can():
     assert best_path(template, outline, np.zeros(rows, bool), band, False)[1][-1] == pytest.approx(
         least(rows, rows), rel=1e-5
     )
+
+
+@pytest.mark.parametrize(("a", "b"), [(a, b) for a in range(1, 6) for b in range(1, 6) if gcd(a, b) == 1])
+def test_every_move_can_be_taken(a, b):
+    """The curves agree only if the first a segments of one go with the first b of the other."""
+    template, outline = (
+        np.repeat([[0, 0], [9, 9]], counts, axis=0).T.astype(np.float32) for counts in ((a, b), (b, a))
+    )
+    outline = np.pad(outline, [(0, 0), (5, 5)], constant_values=50)
+    offsets, so_far = best_path(np.ascontiguousarray(template), outline, np.zeros(a + b, bool), 5, False)
+    assert offsets[a] == b - a
+    assert so_far[-1] == pytest.approx(2 * (a**0.5 - b**0.5) ** 2, abs=1e-5)
 
 
 @pytest.mark.parametrize("closed", [True, False])
