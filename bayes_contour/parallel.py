@@ -1,10 +1,12 @@
 """Work spread over cores, or over whatever backend `joblib.parallel_config` names."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, nullcontext
 from functools import cache
+from itertools import starmap
 from typing import Any
 
-from joblib import Parallel, delayed
+from joblib import Parallel, delayed, effective_n_jobs
 from threadpoolctl import ThreadpoolController
 
 from bayes_contour import progress
@@ -34,18 +36,36 @@ def run[T](
     With a `label`, a long run shows its progress. `lengthy` work goes to processes, which take seconds to start
     but do not queue for the GIL.
     """
-    tasks = list(tasks)
-    with single_threaded_blas():
-        if len(tasks) <= 1:
-            return [function(*task) for task in tasks]
-        calls = (delayed(function)(*task) for task in tasks)
-        if not label:
-            return Parallel(n_jobs=n_jobs, prefer="threads")(calls)
-        with progress.step(label, len(tasks)) as advance:
-            results = []
-            for result in Parallel(n_jobs=n_jobs, prefer="processes" if lengthy else "threads", return_as="generator")(
-                calls
-            ):
-                results.append(result)
+    results: list[T] = []
+    stream(function, list(tasks), lambda _, result: results.append(result), n_jobs, label, lengthy)
+    return results
+
+
+def stream[T](
+    function: Callable[..., T],
+    tasks: list[tuple[Any, ...]],
+    take: Callable[[int, T], None],
+    n_jobs: int | None,
+    label: str,
+    lengthy: bool,
+) -> None:
+    """As `run`, but give each task's number and result to `take`, in order, and keep none."""
+    several, calls = len(tasks) > 1, (delayed(function)(*task) for task in tasks)
+    with single_threaded_blas(), progress.step(label, len(tasks)) if label and several else nullcontext() as advance:
+        prefer, return_as = "processes" if lengthy else "threads", "generator" if label else "list"
+        results = Parallel(n_jobs, prefer=prefer, return_as=return_as)(calls) if several else starmap(function, tasks)
+        for number, result in enumerate(results):
+            take(number, result)
+            if advance:
                 advance()
-            return results
+
+
+@contextmanager
+def starting_workers(function: Callable[..., Any], n_jobs: int | None) -> Iterator[None]:
+    """While the block runs, processes start and import `function`, ready for `lengthy` work."""
+    calls = (delayed(callable)(function) for _ in range(effective_n_jobs(n_jobs)))
+    started = Parallel(n_jobs, prefer="processes", return_as="generator")(calls)
+    try:
+        yield
+    finally:
+        list(started)

@@ -1,12 +1,13 @@
 """Outlines under a model that does not change: new ones, and those that a fit did not learn from."""
 
+from collections.abc import Callable
 from dataclasses import fields
 from typing import NamedTuple
 
 import numpy as np
 
 from bayes_contour import parallel
-from bayes_contour.arrays import Flags, Floats
+from bayes_contour.arrays import Flags, Floats, Indices
 from bayes_contour.contour.align import broken, given, outliers, study
 from bayes_contour.contour.align.broken import Placer
 from bayes_contour.contour.align.outliers import Screen
@@ -15,7 +16,8 @@ from bayes_contour.contour.align.template import Template
 from bayes_contour.contour.align.working import observe
 from bayes_contour.contour.fit import completion, outline_fit
 from bayes_contour.contour.fit.completion import Completion
-from bayes_contour.contour.fit.describe import Rows, describe, input_arc, join
+from bayes_contour.contour.fit.describe import describe, input_arc
+from bayes_contour.contour.fit.gathering import Gathered, Rows
 from bayes_contour.contour.model.density import Fit, Model, Observed, batches
 from bayes_contour.contour.record import Alignment, ContourRecord
 from bayes_contour.io.outlines import Outlines
@@ -41,24 +43,28 @@ def fixed_part(record: ContourRecord) -> Fixed:
     )
 
 
-def training_rows(placed: list[Placed], observed: Observed, arcs: Floats, fit: Fit) -> Rows:
+type Extra = Callable[[list[Placed], Model, Observed, Floats, Fit], Rows]  # rows beside those of `Alignment`
+
+
+def _likelihood_rows(placed: list[Placed], model: Model, observed: Observed, arcs: Floats, fit: Fit) -> Rows:
+    return {"log_likelihood": outline_fit.integrated_likelihood(model, observed, fit)}
+
+
+def training_rows(placed: list[Placed], model: Model, observed: Observed, arcs: Floats, fit: Fit) -> Rows:
     """What a record keeps of each training outline, beside its alignment."""
     arcs = np.array([input_arc(one, arc) for one, arc in zip(placed, arcs, strict=True)])
     return {f"working_{f.name}": getattr(observed, f.name) for f in fields(observed)} | {"arcs": arcs, "own": fit.own}
 
 
-def fit_placed(outlines: Outlines, placed: list[Placed], outlier: Flags, fixed: Fixed, extra: str) -> Rows:
-    """`extra` adds the "log_likelihood" or the "training" rows."""
+def fit_placed(outlines: Outlines, placed: list[Placed], outlier: Flags, fixed: Fixed, extra: Extra | None) -> Rows:
     template, model = fixed.template, fixed.model
     observed, arcs = observe(placed, template.search.working_points, model.closed)
     fit = outline_fit.fit_from_search(model, observed, fixed.fit, fixed.typical)
     rows = describe(outlines, placed, template, model, observed, fit, fixed.mean) | {"outlier": outlier}
-    if extra == "log_likelihood":
-        rows[extra] = outline_fit.integrated_likelihood(model, observed, fit)
-    return rows | training_rows(placed, observed, arcs, fit) if extra == "training" else rows
+    return rows | extra(placed, model, observed, arcs, fit) if extra else rows
 
 
-def _fit_batch(outlines: Outlines, fixed: Fixed, damaged: bool, using: Placer | None, extra: str) -> Rows:
+def _fit_batch(outlines: Outlines, fixed: Fixed, damaged: bool, using: Placer | None, extra: Extra | None) -> Rows:
     template = fixed.template
     traces = given.traces(outlines, template.closed)
     placed = study.place_new(traces, outlines.partial, ~outlines.partial & damaged, template, using, 1)
@@ -67,25 +73,43 @@ def _fit_batch(outlines: Outlines, fixed: Fixed, damaged: bool, using: Placer | 
     return fit_placed(outlines, placed, outlier, fixed, extra)
 
 
-def fit_new(outlines: Outlines, fixed: Fixed, damaged: bool, extra: str, n_jobs: int | None) -> list[Rows]:
-    outlines = given.with_known_landmarks(outlines, fixed.template.marks.names)
+def repays_processes(count: int, damaged: bool) -> bool:
+    return count > (MANY_SUSPECT if damaged else MANY)
+
+
+def fit_new(
+    outlines: Outlines,
+    places: Indices,
+    into: Gathered,
+    fixed: Fixed,
+    damaged: bool,
+    extra: Extra | None,
+    n_jobs: int | None,
+) -> None:
+    outlines, parts = given.with_known_landmarks(outlines, fixed.template.marks.names), batches(len(outlines), BATCH)
     using = broken.placer(fixed.template) if damaged or outlines.partial.any() else None
-    tasks = [(outlines[part], fixed, damaged, using, extra) for part in batches(len(outlines), BATCH)]
-    return parallel.run(
-        _fit_batch, tasks, n_jobs, "Aligning outlines", lengthy=len(outlines) > (MANY_SUSPECT if damaged else MANY)
+    tasks = [(outlines[part], fixed, damaged, using, extra) for part in parts]
+    lengthy = repays_processes(len(outlines), damaged)
+    parallel.stream(
+        _fit_batch, tasks, lambda k, rows: into.put(places[parts[k]], rows), n_jobs, "Aligning outlines", lengthy
     )
 
 
+def _rows(record: ContourRecord, outlines: Outlines, damaged: bool, extra: Extra | None, n_jobs: int | None) -> Rows:
+    gathered = Gathered(len(outlines))
+    fit_new(outlines, np.arange(len(outlines)), gathered, fixed_part(record), damaged, extra, n_jobs)
+    return gathered.rows
+
+
 def align(record: ContourRecord, outlines: Outlines, damaged: bool, n_jobs: int | None) -> Alignment:
-    rows = join(fit_new(outlines, fixed_part(record), damaged, "", n_jobs))
+    rows = _rows(record, outlines, damaged, None, n_jobs)
     if record.screen is None:
         rows["outlier"] |= rows["misfit"] > outliers.limit_of(record.alignment.misfit, outliers.MISFIT_SPREADS)
     return Alignment(**rows)
 
 
 def log_likelihoods(record: ContourRecord, outlines: Outlines, damaged: bool, n_jobs: int | None) -> Floats:
-    parts = fit_new(outlines, fixed_part(record), damaged, "log_likelihood", n_jobs)
-    return np.concatenate([part["log_likelihood"] for part in parts])
+    return _rows(record, outlines, damaged, _likelihood_rows, n_jobs)["log_likelihood"]
 
 
 def _restore(one: Outlines, using: Placer, draws: int, seed: np.random.SeedSequence) -> tuple:

@@ -1,7 +1,5 @@
 """What a fitted model says about each outline, in terms of the input's own points."""
 
-from typing import Any
-
 import numpy as np
 
 from bayes_contour.arrays import Flags, Floats, Points
@@ -10,31 +8,13 @@ from bayes_contour.contour.align.placing import Placed
 from bayes_contour.contour.align.template import Template
 from bayes_contour.contour.align.tracing import in_input_frame
 from bayes_contour.contour.curves import along, as_complex, as_xy, carry, even
+from bayes_contour.contour.fit.gathering import Rows
 from bayes_contour.contour.fit.outline_fit import posterior_scores, procrustes, residuals_at
 from bayes_contour.contour.model.density import DRAWN_POINTS, Fit, Model, Observed, apply_basis, warped_times
 from bayes_contour.contour.record import SURE
 from bayes_contour.io.outlines import Outlines
 
 LANDMARK_PROBABILITY = 0.9
-
-type Rows = dict[str, Any]  # arrays and lists with an entry for each outline
-
-
-def join(parts: list[Rows], order: np.ndarray | None = None) -> Rows:
-    """The rows of several batches, which are emptied, at the places that `order` gives. Ragged arrays are padded."""
-    joined: Rows = {}
-    for name in list(parts[0]):
-        pieces = [part.pop(name) for part in parts]
-        places = np.arange(sum(map(len, pieces))) if order is None else order
-        if isinstance(pieces[0], list):
-            every = [value for piece in pieces for value in piece]
-            joined[name] = [every[k] for k in places.argsort()]
-            continue
-        joined[name], done = np.zeros((len(places), *np.max([p.shape for p in pieces], axis=0)[1:]), pieces[0].dtype), 0
-        for piece in pieces:
-            joined[name][places[done : done + len(piece)], *map(slice, piece.shape[1:])] = piece
-            done += len(piece)
-    return joined
 
 
 def input_arc(one: Placed, arc: Floats) -> Floats:

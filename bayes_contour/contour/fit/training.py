@@ -1,5 +1,6 @@
 """A whole fit: search, learn from the outlines that belong, and fit the others to the result."""
 
+from contextlib import nullcontext
 from dataclasses import fields, replace
 
 import numpy as np
@@ -10,7 +11,8 @@ from bayes_contour.contour.align import given, study
 from bayes_contour.contour.align.template import Template
 from bayes_contour.contour.align.working import observe
 from bayes_contour.contour.fit import applying, learning, outline_fit
-from bayes_contour.contour.fit.describe import describe, join
+from bayes_contour.contour.fit.describe import describe
+from bayes_contour.contour.fit.gathering import Gathered
 from bayes_contour.contour.model import frame
 from bayes_contour.contour.model.density import Observed, batches
 from bayes_contour.contour.record import Alignment, ContourRecord
@@ -33,7 +35,12 @@ def train(
     if template is not None:
         outlines = given.with_known_landmarks(outlines, template.marks.names)
     sample = _sample(outlines, most, rules.seed)
-    with parallel.single_threaded_blas():
+    rest = np.setdiff1d(np.arange(len(outlines)), sample)
+    lengthy = applying.repays_processes(len(rest), rules.damaged)
+    with (
+        parallel.single_threaded_blas(),
+        parallel.starting_workers(applying.fit_placed, rules.n_jobs) if lengthy else nullcontext(),
+    ):
         template, every, screen, outlier = study.search_study(outlines[sample], rules, template)
         asked = 0 if options.n_components == "auto" else int(options.n_components)
         left_out = outlier & (not options.published and (~outlier).sum() > asked)
@@ -52,19 +59,18 @@ def train(
     mean = np.tensordot(typical, frame.drawn(model, fit.curves), 1)
     fixed = applying.Fixed(template, screen, model, fit.take(slice(0)), typical, mean)
 
-    slices = batches(len(placed))
+    gathered, slices, extra = Gathered(len(outlines)), batches(len(placed)), applying.training_rows
     tasks = [(outlines[learnt[p]], placed[p], template, model, observed.take(p), fit.take(p), mean) for p in slices]
-    rows = join(parallel.run(describe, tasks, rules.n_jobs)) | {"outlier": outlier[~left_out]}
-    parts = [rows | applying.training_rows(placed, observed, arcs, fit)]
-    odd, rest = np.flatnonzero(left_out), np.setdiff1d(np.arange(len(outlines)), sample)
-    tasks_odd = [
-        (outlines[sample[odd[p]]], [every[k] for k in odd[p]], outlier[odd[p]], fixed, "training")
-        for p in batches(len(odd))
-    ]
-    parts += parallel.run(applying.fit_placed, tasks_odd, rules.n_jobs)
-    parts += applying.fit_new(outlines[rest], fixed, rules.damaged, "training", rules.n_jobs)
-    rows = join(parts, np.concatenate([learnt, sample[odd], rest]))
+    for part, rows in zip(slices, parallel.run(describe, tasks, rules.n_jobs), strict=True):
+        gathered.put(learnt[part], rows)
+    gathered.put(learnt, extra(placed, model, observed, arcs, fit) | {"outlier": outlier[~left_out]})
+    odd = [np.flatnonzero(left_out)[part] for part in batches(len(every) - len(placed))]
+    tasks_odd = [(outlines[sample[own]], [every[k] for k in own], outlier[own], fixed, extra) for own in odd]
+    for own, rows in zip(odd, parallel.run(applying.fit_placed, tasks_odd, rules.n_jobs), strict=True):
+        gathered.put(sample[own], rows)
+    applying.fit_new(outlines[rest], rest, gathered, fixed, rules.damaged, extra, rules.n_jobs)
 
+    rows = gathered.rows
     observed = Observed(**{field.name: rows.pop(f"working_{field.name}") for field in fields(Observed)})
     fit, arcs, loose = replace(fit, own=rows.pop("own")), rows.pop("arcs"), rows["outlier"].copy()
     loose[learnt] = False
