@@ -101,7 +101,7 @@ def agreement(first: bc.PCM, second: bc.PCM) -> float:
 def huge() -> Rows:
     from distributed import Client
 
-    yield "100,000 outlines, one core", "{:.0f} s, {:.1f} GB".format(*fit_many(HERE.parent, 100_000, 1)), "", ""
+    yield "100,000 outlines, two cores", "{:.0f} s, {:.1f} GB".format(*fit_many(HERE.parent, 100_000, 2)), "", ""
     outlines = star_modes(4, seed=0, n=5000)
     sampled, full = bc.PCM(4).fit(outlines), bc.PCM(4, max_samples=None).fit(outlines)
     yield (

@@ -10,7 +10,7 @@ from sklearn.exceptions import ConvergenceWarning, NotFittedError
 from sklearn.model_selection import GridSearchCV
 
 import bayes_contour as bc
-from bayes_contour.contour.fit import newton
+from bayes_contour.contour.fit import applying, newton
 from bayes_contour.contour.model.density import objective
 from benchmarks.simulate import distance_to_curve, star_modes
 
@@ -107,6 +107,17 @@ def test_new_outlines_are_fitted_without_changing_the_model(fitted):
 
 def test_the_result_does_not_depend_on_the_workers(fitted):
     np.testing.assert_array_equal(clone(fitted).set_params(n_jobs=1).fit(fitted.outlines_).scores_, fitted.scores_)
+
+
+def test_a_study_that_goes_to_processes_gives_the_same_numbers(monkeypatch):
+    outlines = star_modes(2, seed=0, n=100 + applying.BATCH + 6)
+    alone = bc.PCM(2, max_samples=100, n_jobs=1).fit(outlines)
+    monkeypatch.setattr(applying, "MANY", 10)
+    shared = bc.PCM(2, max_samples=100, n_jobs=2).fit(outlines)
+    np.testing.assert_array_equal(shared.scores_, alone.scores_)
+    np.testing.assert_array_equal(shared.alignment_.points, alone.alignment_.points)
+    with pytest.raises(bc.InputError, match="same shape"):
+        bc.PCM(2, max_samples=100, n_jobs=2).fit([outlines[0]] * len(outlines))
 
 
 def test_a_study_of_many_batches_gives_each_copy_of_an_outline_the_same_step(fitted):

@@ -65,6 +65,7 @@ def fit_placed(outlines: Outlines, placed: list[Placed], outlier: Flags, fixed: 
 
 
 def _fit_batch(outlines: Outlines, fixed: Fixed, damaged: bool, using: Placer | None, extra: Extra | None) -> Rows:
+    parallel.reuse_freed_memory()
     template = fixed.template
     traces = given.traces(outlines, template.closed)
     placed = study.place_new(traces, outlines.partial, ~outlines.partial & damaged, template, using, 1)

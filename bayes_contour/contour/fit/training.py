@@ -32,6 +32,7 @@ def train(
     outlines: Outlines, rules: study.Rules, options: learning.Options, most: int | None, template: Template | None
 ) -> ContourRecord:
     """Learn from at `most` so many of the outlines. With a `template`, that of another fit, its times are reused."""
+    parallel.reuse_freed_memory()
     if template is not None:
         outlines = given.with_known_landmarks(outlines, template.marks.names)
     sample = _sample(outlines, most, rules.seed)
