@@ -16,6 +16,11 @@ def as_xy(points: Points) -> Floats:
     return np.stack([points.real, points.imag], axis=-1)
 
 
+def phase(values: Points) -> Points:
+    """Each number scaled to unit length. Zero becomes one."""
+    return np.divide(values, abs(values), out=np.ones_like(values), where=values != 0)
+
+
 def edges(points: Points, closed: bool) -> Points:
     points = np.concatenate([points, points[..., :1]], axis=-1) if closed else points
     return points[..., 1:] - points[..., :-1]
@@ -81,8 +86,10 @@ def blur[T: np.inexact](values: NDArray[T], sd: float | Floats, closed: bool) ->
     count = values.shape[-1]
     line = 0.0 if closed else values[..., :1] + (values[..., -1:] - values[..., :1]) * even(count, False)
     cycle = as_cycle(values - line, closed)
-    smooth = fft.ifft(fft.fft(cycle) * blur_gain(cycle.shape[-1], sd))[..., :count]
-    return line + (smooth if np.iscomplexobj(values) else smooth.real)
+    size = cycle.shape[-1]
+    forward, back = (fft.fft, fft.ifft) if np.iscomplexobj(values) else (fft.rfft, fft.irfft)
+    waves = forward(cycle)
+    return line + back(waves * blur_gain(size, sd)[..., : waves.shape[-1]], size)[..., :count]
 
 
 def as_cycle[T: np.inexact](values: NDArray[T], closed: bool) -> NDArray[T]:

@@ -8,7 +8,7 @@ from bayes_contour.arrays import Floats, Points
 from bayes_contour.contour.align import landmarks
 from bayes_contour.contour.align.matching import match
 from bayes_contour.contour.align.tracing import Trace
-from bayes_contour.contour.curves import along, blur, carry, even
+from bayes_contour.contour.curves import along, blur, carry, even, phase
 
 
 class Search(NamedTuple):
@@ -69,15 +69,11 @@ def features(outlines: list[Trace], search: Search, fine: bool = False) -> list[
     nodes = np.array([along(arc, one.smooth_arc, one.smooth, closed) for one in outlines])
     if further_blur:
         nodes = along(steps, arc, blur(nodes, len(arc) * further_blur, closed), closed)
-    tangent = _unit(np.diff(nodes))
+    tangent = phase(np.diff(nodes))
     soft = blur(tangent, scale, closed)
     bend = (np.roll(soft, -1, axis=1) - np.roll(soft, 1, axis=1) if closed else 2 * np.gradient(soft, axis=1)) * scale
     values = tangent, search.bend_weight * bend, search.position_weight * (nodes[:, 1:] + nodes[:, :-1]) / 2
     return [Features(own, one.marks) for own, one in zip(np.stack(values, axis=1), outlines, strict=True)]
-
-
-def _unit(values: Points) -> Points:
-    return np.divide(values, abs(values), out=np.ones_like(values), where=values != 0)
 
 
 def _local_turns(template: Points, tangents: Points, guesses: list[Match], search: Search) -> Points:
@@ -90,7 +86,7 @@ def _local_turns(template: Points, tangents: Points, guesses: list[Match], searc
     times = times_at(middles, _smoothed(np.array([guess.places for guess in guesses]), 1, closed), closed)
     turns = along(times, middles, template, closed) * (np.array([[guess.turn] for guess in guesses]) * tangents).conj()
     turns = turns if closed else np.hstack([turns, turns[:, ::-1]])
-    return _unit(blur(turns, search.local_turning * count, True)[:, :count])
+    return phase(blur(turns, search.local_turning * count, True)[:, :count])
 
 
 def refine(

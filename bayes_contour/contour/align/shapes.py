@@ -10,6 +10,7 @@ from functools import cached_property
 import numpy as np
 
 from bayes_contour.arrays import Floats, Points
+from bayes_contour.contour.curves import phase
 from bayes_contour.contour.model.density import DRAWN_POINTS
 
 MOST_OUTLINES, MOST_COMPONENTS, WAVES, FOLDS = 400, 30, 61, 5
@@ -35,7 +36,7 @@ class Shapes:
 def matched_to(mean: Points, points: Points) -> Points:
     """Centred, at unit size, and turned to the mean."""
     points = points - points.mean(axis=-1, keepdims=True)
-    return points / points.std(axis=-1, keepdims=True) * np.exp(1j * np.angle(points.conj() @ mean))[..., None]
+    return points / points.std(axis=-1, keepdims=True) * phase(points.conj() @ mean)[..., None]
 
 
 def procrustes_mean(points: Points) -> Points:
@@ -55,7 +56,7 @@ def principal(points: Points, count: int) -> tuple[Points, Points]:
 
 def normals(curve: Points, closed: bool) -> Points:
     steps = np.roll(curve, -1, axis=-1) - np.roll(curve, 1, axis=-1) if closed else np.gradient(curve, axis=-1)
-    return 1j * np.exp(1j * np.angle(steps))
+    return 1j * phase(steps)
 
 
 def _waves(count: int, closed: bool) -> Floats:

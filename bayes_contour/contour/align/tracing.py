@@ -22,6 +22,7 @@ from bayes_contour.contour.curves import (
     centre_and_size,
     edges,
     even,
+    phase,
     signed_area,
 )
 
@@ -71,7 +72,7 @@ def _noise_sd(points: Points, closed: bool) -> float:
     if len(points) < FEWEST_TO_SMOOTH:
         return 0.0
     ring = np.concatenate([points[-2:], points, points[:2]]) if closed else points
-    rough = np.diff(ring, 4) * np.exp(-1j * np.angle(ring[4:] - ring[:-4]))
+    rough = np.diff(ring, 4) * phase(ring[4:] - ring[:-4]).conj()
     return float(np.median(abs(as_xy(rough)), axis=0).min() / (0.6745 * np.sqrt(70)))
 
 
@@ -82,7 +83,7 @@ def _denoised_arc(points: Points, smooth: Points, noise: float, closed: bool) ->
     """
     count, length = len(points), abs(edges(smooth, closed)).sum()
     tangent = np.roll(smooth, -1) - np.roll(smooth, 1) if closed else np.gradient(smooth)
-    ahead = ((points - smooth) * np.exp(-1j * np.angle(tangent))).real
+    ahead = ((points - smooth) * phase(tangent).conj()).real
     offset = arc_fractions(smooth, closed) + ahead / length - even(count, closed)
     power = abs(fft.fft(as_cycle(offset, closed))) ** 2
     widths = 2.0 ** np.arange(-2, np.log2(count / 8), dtype=np.float64)

@@ -16,7 +16,7 @@ from bayes_contour.contour.align import habits as habit
 from bayes_contour.contour.align.features import Features, Match, Search, rigid
 from bayes_contour.contour.align.habits import Habits
 from bayes_contour.contour.align.tracing import Trace
-from bayes_contour.contour.curves import signed_area, wrapped
+from bayes_contour.contour.curves import phase, signed_area, wrapped
 
 ORIENTATIONS = (False, False), (True, False), (False, True), (True, True)  # (reverse, reflect)
 HARMONICS = 12
@@ -103,7 +103,7 @@ def options(outlines: list[Trace], values: list[Features], closed: bool, mirror:
 
 
 def turns_to(mean: Points, harmonics: Points) -> Points:
-    return np.exp(1j * np.angle(harmonics.conj() @ mean))
+    return phase(harmonics.conj() @ mean)
 
 
 def _reals(values: Points) -> Floats:

@@ -9,6 +9,7 @@ import numpy as np
 from scipy.cluster import hierarchy
 
 from bayes_contour.arrays import Floats, Points
+from bayes_contour.contour.curves import phase
 from bayes_contour.contour.fit.small_systems import solve_each
 
 LEAST_SHARE = 0.02  # of the variance across the outlines, that a mode must explain
@@ -41,7 +42,7 @@ def _fit_across(curves: Points, scores: Floats) -> tuple[Floats, Floats]:
     A residual r costs |r|² + Re(r̄² slant), which leaves little of its part along the curve. Returns the new scores,
     and the residual across each curve.
     """
-    tangents = np.exp(1j * np.angle(np.gradient(curves, axis=1)))
+    tangents = phase(np.gradient(curves, axis=1))
     slants, width = tangents**2 * (SLIDING - 1) / (SLIDING + 1), scores.shape[1]
     columns = np.empty((len(curves), width + 3, curves.shape[1]), complex)
     columns[:, -4], columns[:, -3], columns[:, -2], columns[:, -1] = curves, 1j * curves, 1, 1j
@@ -89,7 +90,7 @@ def count_modes(curves: Points, noise_variance: float) -> int:
     by_chance = noise_variance * np.sqrt(curves.shape).sum() ** 2  # the Marchenko-Pastur edge
     total, found = (across**2).sum(), 1
     for count in range(1, 1 + min(MOST_MODES, len(curves) // 2)):
-        left, first = (across**2).sum(), np.linalg.svd(across, full_matrices=False)[0][:, 0]
+        left, first = (across**2).sum(), np.linalg.eigh(across @ across.T)[1][:, -1]
         scores, across = _fit_across(curves, np.column_stack([scores, first * np.sqrt(len(curves))]))
         gain = left - (across**2).sum()
         if gain < max(LEAST_SHARE * total, ABOVE_NOISE * by_chance):

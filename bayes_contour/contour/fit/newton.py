@@ -12,6 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy import linalg
+from scipy.linalg.blas import daxpy, ddot
 
 from bayes_contour import parallel
 from bayes_contour.arrays import Floats
@@ -139,14 +140,13 @@ def _direction(gradient: Floats, solved: Floats, history: deque) -> Floats:
     """L-BFGS's two loops, for ascent. The gradient and its past changes come with `Curvature.solve` of each."""
     weights, left, direction = [], gradient.copy(), solved.copy()
     for step, change, solved_change, product in reversed(history):
-        weights.append(step @ left / product)
-        left -= weights[-1] * change
-        direction -= weights[-1] * solved_change
+        weights.append(weight := ddot(step, left) / product)
+        left, direction = daxpy(change, left, a=-weight), daxpy(solved_change, direction, a=-weight)
     if history:  # Gauss-Newton overshoots in the curved valleys, by about as much as it did last time
         _, change, solved_change, product = history[-1]
         direction *= product / (change @ solved_change)
     for (step, change, _, product), weight in zip(history, reversed(weights), strict=True):
-        direction += (weight - change @ direction / product) * step
+        direction = daxpy(step, direction, a=weight - ddot(change, direction) / product)
     return direction
 
 
@@ -166,12 +166,16 @@ def run(
     iterations: int,
     n_jobs: int | None,
     tolerance: float = TOLERANCE,
+    near: bool = False,
 ) -> tuple[Fit, list[float], bool]:
-    """Returns the fit, the objective after each iteration, which never falls, and whether it converged."""
+    """Returns the fit, the objective after each iteration, which never falls, and whether it converged.
+
+    A fit that is `near` the top already is spared the first `own_step`.
+    """
     trace: list[float] = []
     limit = tolerance * len(fit.own)
     while len(trace) < iterations:
-        fit = own_step(model, observed, fit, n_jobs)
+        fit = fit if near and not trace else own_step(model, observed, fit, n_jobs)
         value, gradient = value_and_gradient(model, observed, fit, n_jobs)
         hessian = curvature(model, observed, fit, n_jobs)
         trace.append(value)

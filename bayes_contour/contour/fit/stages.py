@@ -62,4 +62,4 @@ def optimise(model: Model, observed: Observed, fit: Fit, options: Options) -> Le
     if model.published:
         return model, *ecm.run(model, observed, fit, options.max_iter)
     fit = evidence.alternate(model, observed, fit, options.max_iter, options.n_jobs)
-    return model, *newton.run(model, observed, fit, options.max_iter, options.n_jobs)
+    return model, *newton.run(model, observed, fit, options.max_iter, options.n_jobs, near=True)
