@@ -7,9 +7,10 @@ all the points fit the shapes. That curve is a random walk in direction, free to
 from typing import Any
 
 import numpy as np
-from scipy import ndimage, special
+from scipy import linalg, ndimage
 
-from bayes_contour.arrays import Flags, Floats, Points
+from bayes_contour.arrays import Flags, Floats, Indices, Points
+from bayes_contour.compiling import kernel
 from bayes_contour.contour.align import fragments
 from bayes_contour.contour.align.fragments import Anchors, Fitted
 from bayes_contour.contour.align.shapes import Shapes
@@ -47,31 +48,45 @@ def _unexplained_turning(shapes: Shapes, count: int) -> float:
     return float(np.median(root.diagonal()[count // 2 :]))
 
 
-def _run_density(chance: Floats, axis: int = 0) -> Floats:
-    return special.logsumexp(chance, axis=axis) - np.log(len(ROUGHNESS))
+def _run_density(chance: Floats) -> Floats:
+    return np.logaddexp.reduce(chance) - np.log(len(ROUGHNESS))
+
+
+@kernel
+def _factor_runs(precision: Floats, pull: Floats, rows: Indices, lengths: Indices) -> tuple[Floats, Floats]:
+    """For each run of `rows`, the diagonal of its block's Cholesky factor, and the pull whitened by that factor.
+
+    A shorter run from the same start has the leading part of both. Past a run's length they are one and zero.
+    """
+    diagonals, white, root = np.ones(rows.shape), np.zeros(rows.shape), np.empty((rows.shape[1], rows.shape[1]))
+    for run in range(len(rows)):
+        for i in range(lengths[run]):
+            left = pull[rows[run, i]]
+            for j in range(i + 1):
+                rest = precision[rows[run, i], rows[run, j]]
+                for k in range(j):
+                    rest -= root[i, k] * root[j, k]
+                root[i, j] = rest / root[j, j] if j < i else np.sqrt(rest)
+                left -= root[i, j] * white[run, j]
+            diagonals[run, i], white[run, i] = root[i, i], left / root[i, i]
+    return diagonals, white
 
 
 def _best_run(linear: fragments.Linear, kept: Flags, chance: Floats, ring: bool, longest: int) -> np.ndarray:
     """The run of kept points that gains most by being called damage; empty if none gains."""
     own, count = fragments.used(linear, kept), len(kept)
-    precision = np.linalg.inv(own.covariance)
+    precision = linalg.inv(own.covariance, assume_a="pos")
     pull, rank = precision @ own.values, np.cumsum(kept) - 1
     total, degrees = pull @ own.values, fragments.DEGREES + len(pull) - 4
     runs = np.flatnonzero(kept)[:, None] + np.arange(longest)
     whole = np.cumprod(kept[runs % count] & (ring | (runs < count)), axis=1) > 0
-    rows = np.where(whole, rank[runs % count], 0)
-    # One Cholesky factor of each start's block, bordered by the pull, gives the density of runs of every length.
-    blocks = np.zeros((len(runs), longest + 1, longest + 1))
-    inside = whole[:, :, None] & whole[:, None]
-    blocks[:, :-1, :-1] = np.where(inside, precision[rows[:, :, None], rows[:, None]], np.eye(longest))
-    blocks[:, -1, :-1], blocks[:, -1, -1] = pull[rows] * whole, 2 * total + 1
-    roots, lengths = np.linalg.cholesky(blocks), np.arange(1, longest + 1)
-    left = np.maximum(total - (roots[:, -1, :-1] ** 2).cumsum(axis=1), 0)
+    diagonals, white = _factor_runs(precision, pull, rank[runs % count], whole.sum(axis=1))
+    left, lengths = np.maximum(total - (white**2).cumsum(axis=1), 0), np.arange(1, longest + 1)
 
     def student(squares: Any, degrees: Any) -> np.ndarray:
         return -degrees / 2 * (1 + np.log((fragments.DEGREES + squares) / degrees))
 
-    volumes = (np.log(np.einsum("nii->ni", roots)[:, :-1]) - np.log(2 * np.pi) / 2).cumsum(axis=1)
+    volumes = (np.log(diagonals) - np.log(2 * np.pi) / 2).cumsum(axis=1)
     gains = student(left, degrees - lengths) - student(total, degrees) - volumes
     gains += _run_density(chance[:, runs % count].cumsum(axis=2)) + np.log(lengths + 1) - RUN_COST
     gains[~whole | (lengths < SHORTEST_RUN)] = -np.inf
