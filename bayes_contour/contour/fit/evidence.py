@@ -20,7 +20,6 @@ from bayes_contour.contour.model.observed import LEFT_OUT
 from bayes_contour.contour.model.priors import Constrained
 
 MOST_OUTLINES = 128  # they fix the noise to within a few percent
-ROUGH_OUTLINES = 10  # for a first guess; more bring the final noise no nearer to the top
 LIMIT = 18.0  # of a log or a logit, which keeps a perfect fit's filter within double precision
 LONGEST_STEP = 2.0
 STENCIL = 0.01
@@ -137,13 +136,16 @@ def best_noise(
     return type(noise)(*map(float, constrain(vector)[0])), vector, root
 
 
-def noise_step(model: Model, observed: Observed, fit: Fit, steps: int = 20, most: int = MOST_OUTLINES) -> Fit:
-    likelihood = noise_evidence(model, observed, fit, most)
+def noise_step(model: Model, observed: Observed, fit: Fit, steps: int = 20) -> Fit:
+    likelihood = noise_evidence(model, observed, fit)
     return replace(fit, noise=best_noise(likelihood, fit.noise, priors.scales(model.priors), steps)[0])
 
 
 def alternate(model: Model, observed: Observed, fit: Fit, iterations: int, n_jobs: int | None) -> Fit:
-    """Settle the noise, with a rough fit of the rest between a rough step and a full one."""
-    fit = noise_step(model, observed, fit, steps=2, most=ROUGH_OUTLINES)
+    """Settle the noise, with a rough fit of the rest between a rough step and a full one.
+
+    The rough step needs as many outlines as the full one: from ten, a study of wings ends at a lower optimum.
+    """
+    fit = noise_step(model, observed, fit, steps=2)
     fit = newton.run(model, observed, fit, min(newton.REFRESH, iterations), n_jobs, tolerance=0.005)[0]
     return noise_step(model, observed, fit)
