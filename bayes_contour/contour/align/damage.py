@@ -15,6 +15,7 @@ from bayes_contour.contour.align import fragments
 from bayes_contour.contour.align.fragments import Anchors, Fitted
 from bayes_contour.contour.align.shapes import Shapes
 from bayes_contour.contour.align.stretches import at_times
+from bayes_contour.contour.curves import phase
 
 RUN_COST = 12.0  # minus the log prior odds of any one run: there are thousands, and most specimens have none
 POINT_COST = 0.3  # and of each point in it, or half of an outline that is merely unusual passes for a break
@@ -43,7 +44,7 @@ def _unexplained_turning(shapes: Shapes, count: int) -> float:
     """The sd of a point's offset from the line of the two before, beyond what the others show, at unit size."""
     times = np.linspace(0, 1, count, endpoint=not shapes.closed)
     across = at_times(fragments.normals(shapes.mean, shapes.closed), times, shapes.closed)
-    design = (np.exp(-1j * np.angle(across))[:, None] * at_times(shapes.basis, times, shapes.closed)).real
+    design = (phase(across).conj()[:, None] * at_times(shapes.basis, times, shapes.closed)).real
     root = np.linalg.cholesky(design @ design.T + shapes.noise_sd**2 * np.eye(count))
     return float(np.median(root.diagonal()[count // 2 :]))
 

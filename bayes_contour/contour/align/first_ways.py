@@ -8,7 +8,7 @@ from bayes_contour.arrays import Flags, Indices
 from bayes_contour.contour.align import ways
 from bayes_contour.contour.align.features import Search
 from bayes_contour.contour.align.ways import Chosen, Odds, Options, Ways
-from bayes_contour.contour.curves import wrapped
+from bayes_contour.contour.curves import phase, wrapped
 
 MOST_STEPS, TOSSES, SLIDES = 8, 8, 4
 DOUBT = 0.25  # rival solutions share the belief by this power of their evidence, which is rough
@@ -48,7 +48,7 @@ def _on_axes(every: Options) -> Picks:
     squares = (harmonics**2).sum(axis=-1)  # from a point on the axis, all the harmonics share one phase
     ends = (abs(squares).argmax(axis=1)[:, None] + [0, starts // 2]) % starts
     pairs = np.take_along_axis(harmonics, ends[..., None], axis=1)
-    symmetric = (pairs * np.exp(-1j * np.angle(pairs[..., ways.HARMONICS, None]))).real
+    symmetric = (pairs * phase(pairs[..., ways.HARMONICS, None]).conj()).real
     differences = symmetric[:, 0] - symmetric[:, 1]
     differences /= np.sqrt(np.linalg.norm(differences, axis=1, keepdims=True) + 1e-12)
     return rows, np.where(np.linalg.svd(differences, full_matrices=False)[0][:, 0] > 0, *ends.T)

@@ -13,6 +13,7 @@ from scipy import linalg
 from bayes_contour.arrays import Flags, Floats, Points
 from bayes_contour.contour.align.shapes import Shapes, normals
 from bayes_contour.contour.align.stretches import at_times
+from bayes_contour.contour.curves import phase
 
 POSE_SD = 0.5  # of one step in position, log size and rotation: as good as flat
 LONGEST_STEP = 0.3  # in log size and rotation, as far as they are linear
@@ -71,7 +72,7 @@ def linearise(shapes: Shapes, points: Points, anchors: Anchors, fitted: Fitted, 
     times = np.concatenate([fitted.times, anchors.times, anchors.times, fitted.times[held]])
     data = np.concatenate([points, anchors.points, anchors.points, points[held]])
     across = at_times(normals(fitted.curve, closed), times, closed)
-    across = np.exp(-1j * np.angle(across))
+    across = phase(across).conj()
     across[len(points) + len(anchors.times) :] *= 1j
     length = abs(np.diff(shapes.mean)).sum()
     sds = np.concatenate(
@@ -125,9 +126,7 @@ def evidence(shapes: Shapes, points: Points, anchors: Anchors, fitted: Fitted) -
     squares = (linalg.solve_triangular(root, linear.values, lower=True) ** 2).sum()
     # A point beyond the end of an open curve, or out of order, is off the curve by more than its distance across.
     own = (points - fitted.move) / fitted.scale - at_times(fitted.curve, fitted.times, shapes.closed)
-    along = (
-        own * np.exp(-1j * np.angle(at_times(normals(fitted.curve, shapes.closed), fitted.times, shapes.closed)))
-    ).imag
+    along = (own * phase(at_times(normals(fitted.curve, shapes.closed), fitted.times, shapes.closed)).conj()).imag
     squares += (along[fitted.kept] ** 2).sum() / (0.02**2 + shapes.noise_sd**2)
     excess = (DEGREES + squares) / (DEGREES + count - 4)
     volume = np.log(root.diagonal()).sum() + count * np.log(abs(fitted.scale) * np.sqrt(2 * np.pi))

@@ -10,7 +10,7 @@ import numpy as np
 
 from bayes_contour.arrays import Floats, Points
 from bayes_contour.contour.align.shapes import Shapes, normals
-from bayes_contour.contour.curves import arc_fractions, carry, even, wrapped
+from bayes_contour.contour.curves import arc_fractions, carry, even, phase, wrapped
 
 POINTS, STARTS = 16, 48
 SPANS = np.arange(3, 25) / 24
@@ -71,7 +71,7 @@ def log_densities(stretches: Stretches, data: Points) -> Floats:
     """(G, D): of each of (D, POINTS) stretches of data, evenly spaced, at each place. Student's t, to forgive."""
     data = data - data.mean(axis=1, keepdims=True)
     data = data / np.linalg.norm(data, axis=1, keepdims=True)
-    turns = np.exp(-1j * np.angle(stretches.means.conj() @ data.T))
+    turns = phase(stretches.means.conj() @ data.T).conj()
     residuals = np.ascontiguousarray(turns[..., None] * data - stretches.means[:, None]).view(np.float64)
     squares = ((residuals @ stretches.whiteners.mT) ** 2).sum(axis=-1)
     return stretches.constants[:, None] - (POINTS + 4) * np.log1p(squares / 12)

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from bayes_contour.arrays import Flags, Floats
-from bayes_contour.contour.curves import as_complex, as_xy, carry
+from bayes_contour.contour.curves import as_complex, as_xy, carry, phase
 from bayes_contour.contour.fit import outline_fit
 from bayes_contour.contour.model import bases, noise, splines
 from bayes_contour.contour.model.density import Fit, Model, apply_basis, batches, warped_times
@@ -144,5 +144,5 @@ def widened(draws: Floats, errors: Floats) -> Floats:
 
 def widened_outlines(draws: Floats, errors: Floats) -> Floats:
     """As `widened`, along and across an outline apart."""
-    frames = np.exp(1j * np.angle(np.gradient(as_complex(draws).mean(axis=(0, 1)))))
+    frames = phase(np.gradient(as_complex(draws).mean(axis=(0, 1))))
     return as_xy(frames * as_complex(widened(*(as_xy(as_complex(a) / frames) for a in (draws, errors)))))

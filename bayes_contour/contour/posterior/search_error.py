@@ -12,7 +12,7 @@ from bayes_contour.contour.align import given, landmarks
 from bayes_contour.contour.align.features import features, final_places, improve, mean_features, refine, rigid, times_at
 from bayes_contour.contour.align.placing import Placed, place_all
 from bayes_contour.contour.align.template import TEMPLATE_OUTLINES, Template
-from bayes_contour.contour.curves import along, as_xy, even
+from bayes_contour.contour.curves import along, as_xy, even, phase
 from bayes_contour.contour.posterior.population import STATIONS, Reference, dense_times
 from bayes_contour.contour.record import ContourRecord
 
@@ -47,7 +47,7 @@ def _resampled(
     ])  # fmt: skip
     curves -= curves.mean(axis=1, keepdims=True)
     for _ in range(2):  # the poses follow the matches, which is most of the error on rounded shapes
-        turns = np.exp(1j * np.angle(curves.conj() @ (turns @ curves)))
+        turns = phase(curves.conj() @ (turns @ curves))
     at, points, _ = mean.match(turns @ curves)
     at, signs = at[STATIONS], [-1 if one.trace.backwards else 1 for one in placed]
     along_each = [at + along(at, nodes[:-1], (arc - nodes)[:-1], True) for arc in arcs]
