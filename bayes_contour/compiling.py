@@ -28,14 +28,15 @@ def kernel(
     numba's own cache notices a change to the kernel's file alone, and would keep old copies of the kernels and
     constants that it takes from other files. Here they are part of the key.
 
-    An `inline` kernel is always compiled into its callers, so that their constant arguments fold away.
+    An `inline` kernel is always compiled into its callers, so that their constant arguments fold away. Only
+    kernels can call it.
     """
     if function is None:
         return partial(kernel, fastmath=fastmath, inline=inline)
     flags = set(fastmath) if isinstance(fastmath, frozenset) else fastmath
-    options = {"fastmath": flags, "forceinline": inline, "no_cfunc_wrapper": True}
+    options = {"fastmath": flags, "forceinline": inline, "no_cfunc_wrapper": True, "no_cpython_wrapper": inline}
     compiled = njit(function, nogil=True, error_model="numpy", **options)
-    if is_jitted(compiled):  # NUMBA_DISABLE_JIT leaves the plain function
+    if is_jitted(compiled) and not inline:  # NUMBA_DISABLE_JIT leaves the plain function
         with suppress(RuntimeError):  # no folder at all can be written, so every run compiles
             compiled._cache = _Cache(compiled)
     return compiled

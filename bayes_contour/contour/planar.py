@@ -11,6 +11,8 @@ from bayes_contour.arrays import Floats, Points
 from bayes_contour.contour.geometry import polygon
 from bayes_contour.contour.geometry.domain import CLOSED, OPEN, Domain
 
+REACH = 7  # sds, beyond which a blur takes nothing
+
 
 def as_complex(xy: Floats) -> Points:
     return xy[..., 0] + 1j * xy[..., 1]
@@ -22,7 +24,9 @@ def as_xy(points: Points) -> Floats:
 
 def phase(values: Points) -> Points:
     """Each number scaled to unit length. Zero becomes one."""
-    return np.divide(values, abs(values), out=np.ones_like(values), where=values != 0)
+    lengths = abs(values)
+    is_zero = lengths == 0
+    return (values + is_zero) * (1 / (lengths + is_zero))
 
 
 def signed_area(points: Points) -> float:
@@ -68,22 +72,30 @@ def centre_and_size(points: Points, closed: bool) -> tuple[complex, float]:
     return complex(*found.centre), found.size
 
 
-def blur[T: np.inexact](values: NDArray[T], sd: float | Floats, closed: bool) -> NDArray[T]:
-    """Smooth along the last axis with the discrete Gaussian kernel. Open curves keep their ends."""
+def blur[T: np.inexact](values: NDArray[T], sd: float | Floats, closed: bool, widest: float = 0) -> NDArray[T]:
+    """Smooth along the last axis with the discrete Gaussian kernel. Open curves keep their ends.
+
+    Given the `widest` sd that there can be, a row's rounding does not depend on the other rows.
+    """
     if not np.any(sd):
         return values
     count = values.shape[-1]
     line = 0.0 if closed else values[..., :1] + (values[..., -1:] - values[..., :1]) * OPEN.even(count)
     cycle = as_cycle(values - line, closed)
+    reach = 0 if closed else int(REACH * (max(np.max(sd), widest) + 1))
+    if not closed:  # the cycle is twice as long as it need be, and of a length that may not suit the transform
+        cycle = cycle.take(np.arange(fft.next_fast_len(count + 2 * reach, real=True)) - reach, axis=-1, mode="wrap")
     size = cycle.shape[-1]
     forward, back = (fft.fft, fft.ifft) if np.iscomplexobj(values) else (fft.rfft, fft.irfft)
     waves = forward(cycle)
-    return line + back(waves * blur_gain(size, sd)[..., : waves.shape[-1]], size)[..., :count]
+    waves = waves * blur_gain(size, sd, waves.shape[-1])
+    return line + back(waves, size, overwrite_x=True)[..., reach : reach + count]
 
 
 def as_cycle[T: np.inexact](values: NDArray[T], closed: bool) -> NDArray[T]:
     return values if closed else np.concatenate([values, -values[..., -2:0:-1]], axis=-1)
 
 
-def blur_gain(count: int, sd: float | Floats) -> Floats:
-    return np.exp(np.square(sd) * (np.cos(2 * np.pi * np.arange(count) / count) - 1))
+def blur_gain(count: int, sd: float | Floats, first: int | None = None) -> Floats:
+    """At every frequency of a cycle of `count`, or at so many of the `first`."""
+    return np.exp(np.square(sd) * (np.cos(2 * np.pi / count * np.arange(first or count)) - 1))

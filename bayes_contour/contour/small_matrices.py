@@ -6,6 +6,23 @@ from bayes_contour.arrays import Floats
 from bayes_contour.compiling import kernel
 
 
+def column_products(tall: Floats) -> Floats:
+    """(N, C, C): A'A of each. NumPy would see the symmetry, and its routine for that is half as fast on few columns."""
+    found = np.empty((len(tall), tall.shape[2], tall.shape[2]))
+    np.matmul(tall.mT, tall[..., 1:], found[..., 1:])
+    found[:, 1:, 0] = found[:, 0, 1:]
+    found[:, 0, 0] = np.vecdot(tall[..., 0], tall[..., 0])
+    return found
+
+
+def inverse_roots(matrices: Floats) -> Floats:
+    """L⁻¹ of each LL'. They are NaN if a sampler's step has overshot, so that it is rejected."""
+    try:
+        return np.linalg.inv(np.linalg.cholesky(matrices))
+    except np.linalg.LinAlgError:
+        return np.full(matrices.shape, np.nan)
+
+
 @kernel
 def invert(matrix: Floats) -> float:
     """Invert one in place, by Gauss and Jordan, and return its log determinant."""

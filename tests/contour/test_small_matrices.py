@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from bayes_contour.contour.small_matrices import invert, solve_each
+from bayes_contour.contour.small_matrices import column_products, invert, solve_each
 
 
 @pytest.mark.parametrize(("count", "size"), [(1, 1), (7, 5), (100, 42)])
@@ -17,3 +17,9 @@ def test_the_inverse_and_determinant_are_lapacks():
     matrix = root @ root.T
     assert invert(matrix) == pytest.approx(np.linalg.slogdet(root @ root.T)[1])
     np.testing.assert_allclose(matrix, np.linalg.inv(root @ root.T))
+
+
+def test_column_products_are_numpys():
+    for width in 1, 2, 7:
+        tall = np.random.default_rng(0).normal(size=(3, 20, width))
+        np.testing.assert_allclose(column_products(tall), tall.mT @ tall, atol=1e-12)

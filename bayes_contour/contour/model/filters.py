@@ -9,12 +9,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bayes_contour.arrays import Floats, Indices
+from bayes_contour.arrays import Floats, Indices, batches
 from bayes_contour.compiling import kernel
 from bayes_contour.contour.model.noise import LAG
+from bayes_contour.contour.small_matrices import column_products
 
 # The transition; Kalman's gain; one over the innovation's sd; and what the first state takes from the white residual.
 A, B, D, LEVEL_GAIN, SLOPE_GAIN, SCALE, FIRST_LEVEL, FIRST_SLOPE = range(8)
+IN_CACHE = 50_000  # numbers
+FORGOTTEN = 12.0  # e-foldings of a state, in which its covariance has twice as many
 
 
 class Filters(NamedTuple):
@@ -72,31 +75,55 @@ def _autoregressive(gaps: Floats, sd: float, correlation: float, closed: bool, s
     return 1 - ring
 
 
+@kernel(inline=True)
+def matern_transition(x: float, decay: float) -> tuple:
+    """Over x times the misfit's length over root 3, where `decay` is exp(-x)."""
+    return decay * (1 + x), decay * x, decay * (1 - x)
+
+
+@kernel(inline=True)
+def kalman_step(moved: tuple, known: tuple, share: float) -> tuple:
+    """The next `known`, and then Kalman's two gains and the innovation's precision.
+
+    [[p, q], [q, r]] is what the points so far have taken from the state's covariance.
+    """
+    a, b, d = moved
+    p, q, r = known
+    next_p = a * a * p + 2 * a * b * q + b * b * r
+    next_q = (a * d - b * b) * q + b * d * r - a * b * p
+    next_r = b * b * p - 2 * b * d * q + d * d * r
+    unknown = 1 - share - next_p
+    precision = 1 / (1 - next_p)
+    p = next_p + unknown * unknown * precision
+    q = next_q - unknown * next_q * precision
+    r = next_r + next_q * next_q * precision
+    return (p, q, r), (unknown * precision, -next_q * precision, precision)
+
+
+@kernel(inline=True)
+def lead_in(gaps: Floats, rate: float, closed: bool) -> int:
+    """How many of a ring's last points a filter must pass through, to forget how it began."""
+    lead = 0
+    time = 0.0
+    while closed and lead < len(gaps) and (time * rate < FORGOTTEN or lead < FORGOTTEN):
+        time += gaps[-lead]
+        lead += 1
+    return lead
+
+
 @kernel
 def _matern(gaps: Floats, sd: float, share: float, length: float, closed: bool, steps: Floats) -> float:
     """Likewise for Matérn 3/2 plus white noise. The state is the misfit and its slope, scaled to equal variance."""
     rate = np.sqrt(3) / length
-    for j in range(not closed, len(gaps)):
-        x = rate * gaps[j]
-        decay = np.exp(-x)
-        steps[j, A] = decay * (1 + x)
-        steps[j, B] = decay * x
-        steps[j, D] = decay * (1 - x)
-    p = q = r = 0.0  # [[p, q], [q, r]] is what the points so far have taken from the state's covariance
-    for _ in range(1 + closed):  # the first turn of a ring settles the gains
-        for j in range(len(gaps)):
-            a, b, d = transition(steps, j)
-            next_p = a * a * p + 2 * a * b * q + b * b * r
-            next_q = (a * d - b * b) * q + b * d * r - a * b * p
-            next_r = b * b * p - 2 * b * d * q + d * d * r
-            unknown = 1 - share - next_p
-            precision = 1 / (1 - next_p)
-            steps[j, LEVEL_GAIN] = unknown * precision
-            steps[j, SLOPE_GAIN] = -next_q * precision
-            steps[j, SCALE] = precision
-            p = next_p + unknown * unknown * precision
-            q = next_q - unknown * next_q * precision
-            r = next_r + next_q * next_q * precision
+    count = len(gaps)
+    for j in range(not closed, count):
+        steps[j, A], steps[j, B], steps[j, D] = matern_transition(rate * gaps[j], np.exp(-rate * gaps[j]))
+    lead = lead_in(gaps, rate, closed)
+    known = (0.0, 0.0, 0.0)
+    for k in range(-lead, count):
+        j = k + count * (k < 0)
+        known, found = kalman_step(transition(steps, j), known, share)
+        steps[j, LEVEL_GAIN], steps[j, SLOPE_GAIN], steps[j, SCALE] = found
     for j in range(len(gaps)):
         steps[j, SCALE] = np.sqrt(steps[j, SCALE]) / sd
     return (1 - np.exp(-rate)) ** 2 if closed else 1.0
@@ -118,7 +145,7 @@ def _close_ring(steps: Floats, count: int) -> float:
         s = d * s - b * q - slope_gain * by_slope
         p = (1 - gain) * by_level
         q = (1 - gain) * by_slope
-        if abs(p) + abs(q) + abs(r) + abs(s) < 1e-15:
+        if abs(p) + abs(q) + abs(r) + abs(s) < 1e-12:
             break
     determinant = (1 - p) * (1 - s) - q * r
     steps[count, 0] = (1 - s) / determinant
@@ -151,75 +178,77 @@ def make(gaps: Floats, counts: Indices, looseness: Floats, closed: bool, noise: 
     return Filters(every, log_constants, counts)
 
 
-@kernel
-def whiten(rows: Floats, steps: Floats) -> None:
-    """Overwrite one curve's (points, columns) with S times them, where S'S is the residuals' precision."""
-    count, width = rows.shape
-    level = np.zeros(width)
-    slope = np.zeros(width)
-    for j in range(count):
-        step = transition(steps, j) + gains(steps, j)
-        for c in range(width):
-            (level[c], slope[c]), rows[j, c] = forward(step, (level[c], slope[c]), rows[j, c])
-    p, q, r, s = ring_matrix(steps, count)
-    for c in range(width):
-        last = level[c]
-        level[c] = p * last + q * slope[c]
-        slope[c] = r * last + s * slope[c]
-    for j in range(count):
-        by_level = steps[j, FIRST_LEVEL]
-        by_slope = steps[j, FIRST_SLOPE]
-        if by_level == 0 and by_slope == 0:
-            break
-        for c in range(width):
-            rows[j, c] -= by_level * level[c] + by_slope * slope[c]
-
-
-@kernel
-def whiten_transposed(rows: Floats, steps: Floats) -> None:
-    """Overwrite them with S' times them."""
-    count, width = rows.shape
-    level = np.zeros(width)
-    slope = np.zeros(width)
-    for j in range(count):
-        by_level = steps[j, FIRST_LEVEL]
-        by_slope = steps[j, FIRST_SLOPE]
-        if by_level == 0 and by_slope == 0:
-            break
-        for c in range(width):
-            level[c] -= by_level * rows[j, c]
-            slope[c] -= by_slope * rows[j, c]
-    p, q, r, s = ring_matrix(steps, count)
-    for c in range(width):
-        first = level[c]
-        level[c] = p * first + r * slope[c]
-        slope[c] = q * first + s * slope[c]
-    for j in range(count - 1, -1, -1):
-        step = transition(steps, j) + gains(steps, j)
-        for c in range(width):
-            (level[c], slope[c]), rows[j, c] = backward(step, (level[c], slope[c]), rows[j, c])
-
-
-@kernel
 def whiten_each(columns: Floats, filters: Filters) -> None:
-    """`whiten` (N, J, C), and clear them beyond each specimen's last point."""
-    for n in range(len(columns)):
-        whiten(columns[n, : filters.counts[n]], filters.steps[n])
-        columns[n, filters.counts[n] :] = 0
+    """Overwrite each curve's (J, C) columns with S times them, where S'S is the residuals' precision.
+
+    They are cleared beyond its last point.
+    """
+    _whiten(columns, filters.steps, filters.counts)
 
 
 @kernel
+def _whiten(columns: Floats, every: Floats, counts: Indices) -> None:
+    width = columns.shape[2]
+    level = np.empty(width)
+    slope = np.empty(width)
+    for n in range(len(columns)):
+        steps = every[n]
+        count = counts[n]
+        rows = columns[n]
+        for c in range(width):
+            level[c] = slope[c] = 0
+        for j in range(count):
+            step = transition(steps, j) + gains(steps, j)
+            for c in range(width):
+                (level[c], slope[c]), rows[j, c] = forward(step, (level[c], slope[c]), rows[j, c])
+        for j in range(count, len(rows)):
+            for c in range(width):
+                rows[j, c] = 0
+        p, q, r, s = ring_matrix(steps, count)
+        for j in range(count):
+            by_level = steps[j, FIRST_LEVEL]
+            by_slope = steps[j, FIRST_SLOPE]
+            if by_level == 0 and by_slope == 0:
+                break
+            for c in range(width):
+                rows[j, c] -= (by_level * p + by_slope * r) * level[c] + (by_level * q + by_slope * s) * slope[c]
+
+
+@kernel
+def whiten_transposed(columns: Floats, every: Floats, counts: Indices) -> None:
+    """Overwrite them with S' times them."""
+    width = columns.shape[2]
+    level = np.empty(width)
+    slope = np.empty(width)
+    for n in range(len(columns)):
+        steps = every[n]
+        count = counts[n]
+        rows = columns[n]
+        for c in range(width):
+            level[c] = slope[c] = 0
+        p, q, r, s = ring_matrix(steps, count)
+        for j in range(count):
+            by_level = steps[j, FIRST_LEVEL]
+            by_slope = steps[j, FIRST_SLOPE]
+            if by_level == 0 and by_slope == 0:
+                break
+            for c in range(width):
+                level[c] -= (by_level * p + by_slope * r) * rows[j, c]
+                slope[c] -= (by_level * q + by_slope * s) * rows[j, c]
+        for j in range(count - 1, -1, -1):
+            step = transition(steps, j) + gains(steps, j)
+            for c in range(width):
+                (level[c], slope[c]), rows[j, c] = backward(step, (level[c], slope[c]), rows[j, c])
+
+
 def grams(columns: Floats, filters: Filters) -> Floats:
     """(N, C, C): each specimen's Gram matrix of (N, J, D, C) columns, once they are whitened."""
-    total, _, n_axes, width = columns.shape
-    found = np.zeros((total, width, width))
-    for n in range(total):
-        count = filters.counts[n]
-        white = columns[n, :count].copy()
-        whiten(white.reshape(count, n_axes * width), filters.steps[n])
-        stacked = white.reshape(count * n_axes, width)
-        if count:
-            np.dot(stacked.T, stacked, found[n])
+    total, most, _, width = columns.shape
+    found = np.empty((total, width, width))
+    for batch in batches(total, max(IN_CACHE // columns[0].size, 1)):
+        white = columns[batch].copy()
+        _whiten(white.reshape(len(white), most, -1), filters.steps[batch], filters.counts[batch])
+        found[batch] = column_products(white.reshape(len(white), -1, width))
     return found
 
 

@@ -42,14 +42,10 @@ def frames_present(model: Model, observed: Observed) -> Flags:
     return np.column_stack([counts[model.parts_in(frame)].any(axis=0) for frame in range(model.n_frames)])
 
 
-def principal_axes(modes: Floats) -> Floats:
-    """The rotation of the scores that makes (L, points, D) modes orthogonal and of falling variance."""
-    flat = modes.reshape(len(modes), -1)
-    return np.linalg.eigh(flat @ flat.T)[1][:, ::-1]
-
-
 def on_principal_axes(model: Model, fit: Fit, scores: Floats) -> Fit:
     """Rotate PCM's W to its principal axes, signed so that the training scores' longer tail is positive."""
-    axes = principal_axes(drawn(model, fit.curves)[1:] * np.sqrt(model.point_weights)[:, None])
+    modes = drawn(model, fit.curves)[1:] * np.sqrt(model.point_weights)[:, None]
+    flat = modes.reshape(len(modes), -1)
+    axes = np.linalg.eigh(flat @ flat.T)[1][:, ::-1]
     axes = axes * np.where(((scores @ axes) ** 3).sum(axis=0) < 0, -1, 1)
     return replace(fit, curves=np.concatenate([fit.curves[..., :1], fit.curves[..., 1:] @ axes], axis=-1))

@@ -8,52 +8,48 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bayes_contour.arrays import Floats
+from bayes_contour.arrays import Floats, Indices
 from bayes_contour.compiling import kernel
 from bayes_contour.contour.model import registration
-from bayes_contour.contour.model.filters import Filters, whiten, whiten_transposed
+from bayes_contour.contour.model.filters import Filters, whiten_each, whiten_transposed
 from bayes_contour.contour.model.registration import Registered
-from bayes_contour.contour.model.splines import Splines, combine, combine_transposed, splines_at, warp_jacobian
+from bayes_contour.contour.model.splines import Splines, combine, combine_transposed, splines_at, warp_jacobians
+from bayes_contour.contour.small_matrices import column_products
 
 
 class Gram(NamedTuple):
     matrices: Floats  # (N, U, U): G
-    white: Floats  # (N, J, D U): the whitened [Φμ - x, ΦW]; the padding is not set
+    white: Floats  # (N, J, D U): the whitened [Φμ - x, ΦW]
+    basis: Splines  # at every specimen's warped times in turn
 
 
-@kernel
-def _residual_matrix(points: Floats, basis: Splines, curves: Floats, rows: Floats) -> Floats:
-    """Write one specimen's [Φμ - x, ΦW] to (points, D U) `rows`."""
-    size, n_axes, n_features = curves.shape
-    combine(basis.numbers, basis.values, curves.reshape(size, n_axes * n_features), rows)
-    for a in range(n_axes):
-        for j in range(len(rows)):
-            rows[j, a * n_features] -= points[j, a]
+def _basis(registered: Registered, size: int) -> Splines:
+    return splines_at(registered.times.ravel(), size, registered.closed)
+
+
+def _along(numbers: Indices, weights: Floats, curves: Floats, total: int) -> Floats:
+    """(N, J, D U): the curves, or their slopes, at the times of a `_basis`."""
+    table = np.ascontiguousarray(curves).reshape(len(curves), -1)
+    return combine(numbers, weights, table, np.empty((len(numbers), table.shape[1]))).reshape(total, -1, table.shape[1])
+
+
+def _residual_matrices(registered: Registered, basis: Splines, curves: Floats) -> Floats:
+    """(N, J, D U): [Φμ - x, ΦW]."""
+    rows = _along(basis.numbers, basis.values, curves, len(registered.points))
+    rows.reshape(-1)[:: curves.shape[2]] -= registered.points.reshape(-1)
     return rows
 
 
-@kernel
 def gram(registered: Registered, curves: Floats, filters: Filters) -> Gram:
     """A part that a specimen lacks has no points, and a Gram matrix of zeros."""
-    total, most, n_axes = registered.points.shape
-    size, _, n_features = curves.shape
-    matrices = np.zeros((total, n_features, n_features))
-    white = np.empty((total, most, n_axes * n_features))
-    for n in range(total):
-        count = registered.counts[n]
-        if count == 0:
-            continue
-        basis = splines_at(registered.times[n, :count], size, registered.closed)
-        rows = _residual_matrix(registered.points[n], basis, curves, white[n, :count])
-        whiten(rows, filters.steps[n])
-        stacked = rows.reshape(count * n_axes, n_features)
-        np.dot(stacked.T, stacked, matrices[n])
-    return Gram(matrices, white)
+    basis = _basis(registered, len(curves))
+    white = _residual_matrices(registered, basis, curves)
+    whiten_each(white, filters)
+    return Gram(column_products(white.reshape(len(white), -1, curves.shape[2])), white, basis)
 
 
-@kernel
 def pullback(
-    registered: Registered, curves: Floats, filters: Filters, white: Floats, moments: Floats, d_curves: Floats
+    registered: Registered, curves: Floats, filters: Filters, gram: Gram, moments: Floats, d_curves: Floats
 ) -> Floats:
     """The gradient of -trace(G E[γγ']) / 2, with the `moments` held.
 
@@ -63,86 +59,71 @@ def pullback(
     Returns that of the own parameters. That of the curves is added to `d_curves`, which is (N, M, D, U) for each
     specimen's, or (1, M, D, U) for their sum.
     """
-    total = len(white)
-    size, n_axes, n_features = curves.shape
-    width = n_axes * n_features
-    table = curves.reshape(size, width)
-    d_points = np.empty(registered.points.shape)
-    d_times = np.empty(registered.times.shape)
-    tangents = np.empty(white.shape[1:])
-    negated = np.empty((n_features, n_features))
-    for n in range(total):
-        count = registered.counts[n]
-        if count == 0:
-            continue
-        for u in range(n_features):
-            for v in range(n_features):
-                negated[u, v] = -moments[n, u, v]
-        d_rows = np.empty((count, width))
-        stacked = count * n_axes, n_features
-        np.dot(white[n, :count].reshape(stacked), negated, d_rows.reshape(stacked))
-        whiten_transposed(d_rows, filters.steps[n])
-        basis = splines_at(registered.times[n, :count], size, registered.closed)
-        combine_transposed(basis.numbers, basis.values, d_rows, d_curves[n % len(d_curves)].reshape(size, width))
-        combine(basis.numbers, basis.slopes, table, tangents)
-        for j in range(count):
-            along = 0.0
-            for k in range(width):
-                along += tangents[j, k] * d_rows[j, k]
-            d_times[n, j] = along
-        for a in range(n_axes):
-            for j in range(count):
-                d_points[n, j, a] = -d_rows[j, a * n_features]
+    total, most, width = gram.white.shape
+    size, _, n_features = curves.shape
+    numbers, values, slopes = gram.basis
+    d_rows = (gram.white.reshape(total, -1, n_features) @ -moments).reshape(total, most, width)
+    whiten_transposed(d_rows, filters.steps, filters.counts)
+    rows = numbers if len(d_curves) == 1 else _in_own_blocks(numbers, size, total)
+    combine_transposed(rows, values, d_rows.reshape(-1, width), d_curves.reshape(-1, width))
+    d_times = np.einsum("njk,njk->nj", _along(numbers, slopes, curves, total), d_rows)
+    d_points = -d_rows.reshape(-1)[::n_features].reshape(registered.points.shape)
     return registration.pullback(registered, d_points, d_times)
 
 
+def _in_own_blocks(numbers: Indices, size: int, total: int) -> Indices:
+    """The splines' numbers, in a table that has `size` rows for each specimen."""
+    firsts = size * np.arange(total, dtype=numbers.dtype)
+    return (numbers.reshape(total, -1) + firsts[:, None]).reshape(numbers.shape)
+
+
 @kernel
+def _side_by_side(
+    rows: Floats, tangents: Floats, by_warp: Floats, has_shift: bool, by_angles: Floats, columns: Floats
+) -> None:
+    """Write a Jacobian's (points, D, ·) `columns`."""
+    n_axes = columns.shape[1]
+    warp = np.uint64(rows.shape[2])
+    shift = np.uint64(rows.shape[2] + by_warp.shape[1])
+    for j in range(len(columns)):
+        for a in range(n_axes):
+            tangent = tangents[j, a]
+            for u in range(rows.shape[2]):
+                columns[j, a, u] = rows[j, a, u]
+            for q in range(by_warp.shape[1]):
+                columns[j, a, warp + np.uint64(q)] = tangent * by_warp[j, q]
+            columns[j, a, shift] = tangent * has_shift
+            for r in range(by_angles.shape[1]):
+                columns[j, a, shift + np.uint64(1 + r)] = by_angles[j, r, a]
+            for b in range(n_axes):
+                columns[j, a, b - n_axes] = -1.0 if a == b else 0.0
+
+
 def jacobian(registered: Registered, curves: Floats, features: Floats, has_shift: bool) -> Floats:
-    """(N, J, D, U + Q + 1 + R + D): the residual's derivatives by γ, and then by the own parameters at `features`."""
+    """(N, J, D, U + Q + 1 + R + D): the residual's derivatives by γ, and then by the own parameters at `features`.
+
+    The padding is not zero until it is whitened.
+    """
     total, most, n_axes = registered.points.shape
     size, _, n_features = curves.shape
-    n_angles = registered.rotation_slopes.shape[1]
-    n_warp = registered.warp_table.shape[1]
-    shift = n_features + n_warp
-    columns = np.zeros((total, most, n_axes, shift + 1 + n_angles + n_axes))
-    rows = np.empty((most, n_axes * n_features))
-    tangents = np.empty(rows.shape)
-    for n in range(total):
-        count = registered.counts[n]
-        if count == 0:
-            continue
-        basis = splines_at(registered.times[n, :count], size, registered.closed)
-        _residual_matrix(registered.points[n], basis, curves, rows[:count])
-        combine(basis.numbers, basis.slopes, curves.reshape(size, n_axes * n_features), tangents)
-        times = registered.given_times[n, :count]
-        by_warp = warp_jacobian(
-            times, registered.times[n], registered.speeds[n], registered.warp_table, registered.closed
-        )
-        own = columns[n]
-        given = registered.given_points[n]
-        for a in range(n_axes):
-            for j in range(count):
-                tangent = 0.0
-                for u in range(n_features):
-                    own[j, a, u] = rows[j, a * n_features + u]
-                    tangent += tangents[j, a * n_features + u] * features[n, u]
-                for q in range(n_warp):
-                    own[j, a, np.uint64(n_features + q)] = tangent * by_warp[j, q]
-                own[j, a, shift] = tangent * has_shift
-                own[j, a, shift + 1 + n_angles + a] = -1.0
-            for r in range(n_angles):
-                for b in range(n_axes):
-                    entry = registered.rotation_slopes[n, r, a, b]
-                    for j in range(count):
-                        own[j, a, shift + 1 + r] -= entry * given[j, b]
-    return columns
+    basis = _basis(registered, size)
+    rows = _residual_matrices(registered, basis, curves).reshape(total * most, n_axes, n_features)
+    tangents = _along(basis.numbers, basis.slopes, curves, total).reshape(total, -1, n_features) @ features[..., None]
+    timing = registered.given_times, registered.times, registered.speeds, registered.counts
+    by_warp = warp_jacobians(*timing, registered.warp_table, registered.closed).reshape(
+        len(rows), registered.warp_table.shape[1]
+    )
+    by_angles = registered.given_points @ -registered.rotation_slopes.reshape(total, -1, n_axes).mT
+    by_angles = by_angles.reshape(len(rows), -1, n_axes)
+    columns = np.empty((len(rows), n_axes, n_features + by_warp.shape[1] + 1 + by_angles.shape[1] + n_axes))
+    _side_by_side(rows, tangents.reshape(-1, n_axes), by_warp, has_shift, by_angles, columns)
+    return columns.reshape(total, most, n_axes, -1)
 
 
-@kernel
 def curves_at(registered: Registered, own_curves: Floats) -> Floats:
-    """(N, J, D): each specimen's own curve, (N, M, D), at its warped times."""
-    found = np.zeros(registered.points.shape)
-    for n in range(len(found)):
-        basis = splines_at(registered.times[n, : registered.counts[n]], own_curves.shape[1], registered.closed)
-        combine(basis.numbers, basis.values, own_curves[n], found[n])
+    """(N, J, D): each specimen's own curve, (N, M, D), at its warped times. The padding is zero."""
+    total, size, n_axes = own_curves.shape
+    basis = _basis(registered, size)
+    found = _along(_in_own_blocks(basis.numbers, size, total), basis.values, own_curves.reshape(-1, n_axes), total)
+    found[np.arange(found.shape[1]) >= registered.counts[:, None]] = 0
     return found

@@ -16,7 +16,7 @@ from bayes_contour.contour.model.frame import frames_present
 from bayes_contour.contour.model.latent import Integral
 from bayes_contour.contour.model.observed import Observed, WorkingPoints
 from bayes_contour.contour.model.registration import Registered, register
-from bayes_contour.contour.model.splines import warp_jacobian
+from bayes_contour.contour.model.splines import warp_jacobians
 from bayes_contour.contour.model.structure import Fit, Model, Part, apply_basis, weighted
 
 
@@ -55,7 +55,7 @@ class PartAtFit:
 
     def pullback(self, moments: Floats) -> PartGradient:
         d_splines = np.zeros((1, *self.curves.shape))
-        d_own = kernels.pullback(self.registered, self.curves, self.filters, self.gram.white, moments, d_splines)
+        d_own = kernels.pullback(self.registered, self.curves, self.filters, self.gram, moments, d_splines)
         return PartGradient(apply_basis(self.part.curve_table.T, d_splines[0]), d_own)
 
     def jacobian(self, features: Floats) -> Floats:
@@ -139,11 +139,13 @@ def pin_precision(model: Model, observed: Observed) -> Floats:
     precision = np.zeros((len(observed), model.layout.size, model.layout.size))
     for k, (part, working) in enumerate(zip(model.parts, observed.parts, strict=True)):
         block = slice(model.layout.warp(k).start, model.layout.shift(k) + 1)
-        for n in np.flatnonzero(working.pinned.any(axis=1) & (part.n_warp > 0)):
-            times = working.times[n, : working.counts[n]]
-            by_warp = warp_jacobian(times, times, np.ones(len(times)), part.warp_table, part.domain.closed)
-            slopes = np.column_stack([by_warp, np.full(len(times), part.has_shift)])[working.pinned[n, : len(times)]]
-            precision[n, block, block] = slopes.T @ slopes / model.priors.pin_sd**2
+        if part.n_warp and working.pinned.any():
+            speeds = np.ones(working.times.shape)
+            by_warp = warp_jacobians(
+                working.times, working.times, speeds, working.counts, part.warp_table, part.domain.closed
+            )
+            slopes = np.dstack([by_warp, part.has_shift * speeds]) * working.pinned[..., None]
+            precision[:, block, block] = slopes.mT @ slopes / model.priors.pin_sd**2
     return precision
 
 

@@ -10,6 +10,7 @@ from bayes_contour.contour.model.latent import Latent
 from bayes_contour.contour.model.likelihood import own_prior_precision, parts_at
 from bayes_contour.contour.model.observed import Observed
 from bayes_contour.contour.model.structure import Fit, Model
+from bayes_contour.contour.small_matrices import column_products
 
 
 class Linearised:
@@ -43,10 +44,10 @@ class Linearised:
         """(N, C, C): A'A."""
         stacks = [columns.reshape(len(columns), -1, columns.shape[-1]) for columns in self._jacobians]
         if len(stacks) == 1:
-            return stacks[0].mT @ stacks[0]
+            return column_products(stacks[0])
         total = np.zeros((len(self._features), self._width, self._width))
         for stack, places in zip(stacks, self.places, strict=True):
-            total[:, places[:, None], places] += stack.mT @ stack
+            total[:, places[:, None], places] += column_products(stack)
         return total
 
     def designs_by_jacobians(self) -> list[Floats]:

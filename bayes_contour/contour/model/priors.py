@@ -25,7 +25,7 @@ class Spread(NamedTuple):
     """A normal prior on the log of a scale, or on the logit of a share."""
 
     median: Any
-    sd: float
+    sd: Any
 
 
 @dataclass(frozen=True)
@@ -48,11 +48,13 @@ class Priors:
     misfit_length: Spread = Spread(0.04, 0.7)  # much shorter would be tracing noise, and much longer a pose
     noise_correlation: Spread = Spread(0.5, 2.0)  # for `AR1Noise`
     held_noise: tuple[float, ...] = ()  # each part's noise_sd, where it is not learnt; see `fit.stand_ins`
+    # Their logs' standard errors, which the sampler's noise_sd has for its sds. Its likelihood takes the held values.
+    held_errors: tuple[float, ...] = ()
 
     def spread(self, name: str) -> Spread:
         """A held noise_sd has a median for each part."""
         if name == "noise_sd" and self.held_noise:
-            return Spread(np.squeeze(self.held_noise)[()], HELD_SD)
+            return Spread(np.squeeze(self.held_noise)[()], np.squeeze(self.held_errors or HELD_SD)[()])
         return getattr(self, name)
 
     @property
@@ -126,7 +128,7 @@ def scales(priors: Priors) -> dict[str, Constrained]:
 
 def part_scales(priors: Priors, number: int, given: Mapping[str, Constrained] | None) -> dict[str, Constrained]:
     """The `given` scales, or else the model's, as they hold for one part."""
-    own = scales(replace(priors, held_noise=priors.held_noise[number : number + 1]))
+    own = scales(replace(priors, held_noise=priors.held_noise[number : number + 1], held_errors=()))
     return {**own, **(given or {})} | ({"noise_sd": own["noise_sd"]} if priors.held_noise else {})
 
 

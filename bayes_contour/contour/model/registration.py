@@ -28,36 +28,49 @@ class Registered(NamedTuple):
     warp_table: Floats
 
 
-@kernel
 def register(
     points: Floats, times: Floats, counts: Indices, closed: bool, warp_table: Floats, own: Floats
 ) -> Registered:
     n_axes = points.shape[2]
-    n_splines, n_warp = warp_table.shape
-    translation = own.shape[1] - n_axes
-    turned = rotations(own[:, n_warp + 1 : translation].copy(), n_axes)
+    n_warp = warp_table.shape[1]
+    turned = rotations(own[:, n_warp + 1 : -n_axes].copy(), n_axes)
     posed = np.zeros(points.shape)
     warped = np.zeros(times.shape)
     speeds = np.zeros(times.shape)
-    log_speeds = np.empty(n_splines)
+    _move(
+        points,
+        times,
+        counts,
+        closed,
+        own[:, :n_warp] @ warp_table.T,
+        own[:, n_warp].copy(),
+        turned.matrices,
+        own[:, -n_axes:].copy(),
+        posed,
+        warped,
+        speeds,
+    )
+    return Registered(posed, warped, counts, closed, speeds, turned.slopes, points, times, warp_table)
+
+
+@kernel
+def _move(
+    points: Floats, times: Floats, counts: Indices, closed: bool, log_speeds: Floats, shifts: Floats, matrices: Floats,
+    translations: Floats, posed: Floats, warped: Floats, speeds: Floats,
+) -> None:  # fmt: skip
+    n_axes = points.shape[2]
     for n in range(len(points)):
         count = counts[n]
         if count == 0:
             continue
-        for m in range(n_splines):
-            log_speed = 0.0
-            for q in range(n_warp):
-                log_speed += own[n, q] * warp_table[m, q]
-            log_speeds[m] = log_speed
-        warp(times[n, :count], log_speeds, own[n, n_warp], closed, warped[n], speeds[n])
+        warp(times[n, :count], log_speeds[n], shifts[n], closed, warped[n], speeds[n])
         for a in range(n_axes):
             for j in range(count):
-                posed[n, j, a] = own[n, translation + a]
+                posed[n, j, a] = translations[n, a]
             for b in range(n_axes):
-                entry = turned.matrices[n, a, b]
+                entry = matrices[n, a, b]
                 for j in range(count):
                     posed[n, j, a] += entry * points[n, j, b]
-    return Registered(posed, warped, counts, closed, speeds, turned.slopes, points, times, warp_table)
 
 
 @kernel

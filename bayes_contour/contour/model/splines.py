@@ -71,11 +71,11 @@ def combine_transposed(numbers: Indices, weights: Floats, rows: Floats, table: F
             table[s, k] += d * value
 
 
-@kernel
-def _outside(times: Floats, closed: bool) -> tuple:
+@kernel(inline=True)
+def _outside(first: float, last: float, closed: bool) -> tuple:
     """How much of the time outside the points passes at the first one's speed, and at the last one's."""
-    half = (times[0] + 1 - times[-1]) / 2
-    return (half, half) if closed else (times[0], 1 - times[-1])
+    half = (first + 1 - last) / 2
+    return (half, half) if closed else (first, 1 - last)
 
 
 @kernel
@@ -94,7 +94,7 @@ def warp(times: Floats, coefficients: Floats, shift: float, closed: bool, warped
         speeds[j] = np.exp(log_speed)
         if j > 0:
             warped[j] = warped[j - 1] + (speeds[j] + speeds[j - 1]) * (times[j] - times[j - 1]) / 2
-    before, after = _outside(times, closed)
+    before, after = _outside(times[0], times[-1], closed)
     total = warped[count - 1] + speeds[0] * before + speeds[count - 1] * after
     start = times[0] + shift if closed else speeds[0] * before / total
     for j in range(count):
@@ -112,7 +112,7 @@ def warp_pullback(
     d_total = 0.0
     for j in range(count):
         d_total -= d_warped[j] * (warped[j] - closed * warped[0])
-    first, last = _outside(times, closed)
+    first, last = _outside(times[0], times[-1], closed)
     later = 0.0  # the gradient of all the warped times from this one on
     after = d_total * last
     for j in range(count - 1, -1, -1):
@@ -127,25 +127,40 @@ def warp_pullback(
     return later if closed else 0.0
 
 
+def warp_jacobians(
+    times: Floats, warped: Floats, speeds: Floats, counts: Indices, table: Floats, closed: bool
+) -> Floats:
+    """(N, J, Q): the derivative of each curve's warped times by the coefficients of the basis in `table`."""
+    basis = splines_at(times.ravel(), len(table), closed)
+    psi = combine(basis.numbers, basis.values, table, np.empty((times.size, table.shape[1])))
+    found = np.zeros((*times.shape, table.shape[1]))
+    _integrated(times, warped, speeds, counts, psi.reshape(found.shape), closed, found)
+    return found
+
+
 @kernel
-def warp_jacobian(times: Floats, warped: Floats, speeds: Floats, table: Floats, closed: bool) -> Floats:
-    """(J, Q): the derivative of the warped times by the coefficients of the basis in `table`."""
-    count = len(times)
-    size = table.shape[1]
-    basis = splines_at(times, len(table), closed)
-    psi = combine(basis.numbers, basis.values, table, np.empty((count, size)))
-    before, after = _outside(times, closed)
-    area = np.empty((count, size))
-    for q in range(size):
-        area[0, q] = 0.0 if closed else before * speeds[0] * psi[0, q]
-    for j in range(1, count):
-        step = (times[j] - times[j - 1]) / 2
-        for q in range(size):
-            area[j, q] = area[j - 1, q] + step * (speeds[j] * psi[j, q] + speeds[j - 1] * psi[j - 1, q])
+def _integrated(
+    times: Floats, warped: Floats, speeds: Floats, counts: Indices, psi: Floats, closed: bool, area: Floats
+) -> None:
+    size = psi.shape[2]
     total = np.empty(size)
-    for q in range(size):
-        total[q] = area[-1, q] + after * speeds[count - 1] * psi[-1, q] + closed * before * speeds[0] * psi[0, q]
-    for j in range(count):
+    for n in range(len(times)):
+        last = counts[n] - 1
+        if last < 0:
+            continue
+        before, after = _outside(times[n, 0], times[n, last], closed)
+        for j in range(1, last + 1):
+            step = (times[n, j] - times[n, j - 1]) / 2
+            for q in range(size):
+                area[n, j, q] = area[n, j - 1, q] + step * (
+                    speeds[n, j] * psi[n, j, q] + speeds[n, j - 1] * psi[n, j - 1, q]
+                )
         for q in range(size):
-            area[j, q] -= (warped[j] - closed * warped[0]) * total[q]
-    return area
+            total[q] = (
+                area[n, last, q] + after * speeds[n, last] * psi[n, last, q] + before * speeds[n, 0] * psi[n, 0, q]
+            )
+        ahead = 0.0 if closed else before * speeds[n, 0]
+        for j in range(last + 1):
+            share = warped[n, j] - closed * warped[n, 0]
+            for q in range(size):
+                area[n, j, q] += ahead * psi[n, 0, q] - share * total[q]
