@@ -13,7 +13,7 @@ from bayes_contour.contour.geometry import polygon
 from bayes_contour.contour.geometry.domain import OPEN, Domain
 from bayes_contour.contour.geometry.procrustes import nearest_rotation
 from bayes_contour.contour.joint.curves import smoothed
-from bayes_contour.contour.search.features import SearchSettings, smoothed_places, times_at
+from bayes_contour.contour.search.features import SearchSettings, expected_places, smoothed_places, times_at
 from bayes_contour.contour.search.matching import match
 
 DENSE = 640
@@ -121,7 +121,8 @@ def refine(template: Floats, values: Floats, guess: Matches, dense: Dense, searc
     free = np.zeros((total, count), bool)
     unturned = np.ones(total, complex)
     band = int(search.band * count)
-    costs, places, _ = match(_paired(template), _paired(compared), shifts, unturned, free, band, search.closed)
+    near = expected_places(guess.places, count, search)
+    costs, places, _ = match(_paired(template), _paired(compared), shifts, unturned, free, band, search.closed, near)
     places /= count
     if not dense.turns:
         return Matches(places, guess.rotations, costs)

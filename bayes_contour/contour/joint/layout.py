@@ -104,9 +104,21 @@ def _arranged(sided: _Sided, weighed: Weighed, judge: Judge) -> Arranged:
     )
 
 
-def arrange(specimens: list[TracedFrame], arrangement: Arrangement) -> Arranged:
+def _as_stated(found: Hypotheses, stated: Floats, layout: FrameMean) -> Weighed:
+    """Each specimen's nearest hypothesis to its parts' (N, parts, 3) runners-up, which is taken to be sure."""
+    apart = np.where(np.isfinite(found.misfit), 0, np.inf)
+    for k, domain in enumerate(layout.domains):
+        start, backwards, _ = stated[:, k].T[..., None]
+        span = np.where(found.span[..., k] == 0, np.nan, found.span[..., k])
+        apart += np.nan_to_num(abs(domain.shortest(-found.first[..., k] / span - start)) + abs((span < 0) - backwards))
+    return Weighed(apart.argmin(axis=1), np.eye(apart.shape[1])[apart.argmin(axis=1)])
+
+
+def arrange(specimens: list[TracedFrame], arrangement: Arrangement, stated: Floats | None = None) -> Arranged:
     layout, judge, fragments, mirror = arrangement
     sided = _sided(specimens, layout, fragments, mirror, judge.shapes)
+    if stated is not None:
+        return _arranged(sided, _as_stated(sided.found, stated, layout), judge)
     return _arranged(sided, weighing.weigh(specimens, sided.found, layout, judge), judge)
 
 

@@ -33,10 +33,6 @@ class CurveTemplate(NamedTuple):
     detail: Floats
     marks: Marks = NO_MARKS
 
-    @property
-    def detailed_share(self) -> float:
-        return float(level_shares(self.detail)[FINEST].mean()) if len(self.detail) else 0.0
-
 
 @dataclass(frozen=True)
 class FrameTemplate:
@@ -119,9 +115,8 @@ def match_curve(dense: Dense, template: CurveTemplate) -> Floats:
     values = every.at(template.detail, matches)
     matches = elastic.refine(template.fine, values, matches, dense, search)
     own, usual = (polygon.lengths(each[..., 1, :]) for each in (values, template.fine))  # a bend in space has no sign
-    places = sharpened(
-        every.places(template.detail, matches), own, usual, level_shares(template.detail)[FINEST], search
-    )
+    free = level_shares(template.detail)[FINEST]
+    places = sharpened(every.places(template.detail, matches), own, usual, free, dense.blurs, search)
     mean = template.fine[:, 2] / search.position_weight
     return levels.slid(places, dense, mean, template.detail, search)
 
@@ -164,9 +159,13 @@ def _lay(specimens: list[TracedFrame], arranged: Arranged, template: FrameTempla
     return list(map(Matched, wholes, parts, *verdicts))
 
 
-def place(specimens: list[TracedFrame], template: FrameTemplate) -> list[Matched]:
-    pieces = (specimens[batch] for batch in batches(len(specimens), TEMPLATE_OUTLINES))
-    return [one for piece in pieces for one in _lay(piece, arrange(piece, template.arrangement), template)]
+def place(specimens: list[TracedFrame], template: FrameTemplate, stated: Floats | None = None) -> list[Matched]:
+    """Hypotheses that are `stated`, as each part's runner-up is, are taken without weighing."""
+    laid = []
+    for batch in batches(len(specimens), TEMPLATE_OUTLINES):
+        arranged = arrange(specimens[batch], template.arrangement, None if stated is None else stated[batch])
+        laid += _lay(specimens[batch], arranged, template)
+    return laid
 
 
 def _teachers(specimens: list[TracedFrame], seed: int) -> Indices:

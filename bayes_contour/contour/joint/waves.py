@@ -14,9 +14,8 @@ from bayes_contour.contour.geometry.domain import OPEN
 from bayes_contour.contour.geometry.procrustes import nearest_rotation
 from bayes_contour.contour.joint.poses import MIDDLES, STEPS, FrameMean, Hypotheses, lay_out, posed
 from bayes_contour.contour.joint.traced import TracedFrame
-from bayes_contour.contour.search.hypotheses import DEGREES, HARMONICS
+from bayes_contour.contour.search.hypotheses import DEGREES, HARMONICS, PRIOR_OUTLINES
 
-PRIOR_SPECIMENS = 20.0  # the weight of the prior, in which the waves vary independently
 MOST_LANDMARKS = 30
 
 
@@ -89,7 +88,7 @@ class StudyWaves(NamedTuple):
         """The residuals, the prior's part of their scatter, and the whole of it."""
         own = self.own(chosen)
         residuals = (own - own.mean(axis=0)).reshape(len(own), -1)
-        ridge = PRIOR_SPECIMENS * variances.repeat(own.shape[2])
+        ridge = PRIOR_OUTLINES * variances.repeat(own.shape[2])
         return residuals, ridge, residuals.T @ residuals + np.diag(ridge)
 
     def tightness(self, chosen: Indices) -> float:

@@ -20,12 +20,16 @@ def signed_bends(values: Points, search: SearchSettings) -> Floats:
     return (values[..., 1, :] * tangents.conj()).imag
 
 
-def sharpened(places: Floats, own: Floats, usual: Floats, free: Floats, search: SearchSettings) -> Floats:
+def sharpened(
+    places: Floats, own: Floats, usual: Floats, free: Floats, blurs: Floats, search: SearchSettings
+) -> Floats:
     """By local least squares (Lucas and Kanade 1981). Only segments that are `free` move, and by at most one a round.
 
-    `own` holds each curve's bends, oriented as it is matched, and `usual` the template's.
+    `own` holds each curve's bends, oriented as it is matched, and `usual` the template's. A curve whose noise
+    `blurs` it over a whole segment has no corner that can be placed more finely.
     """
     count = search.fine
+    free = free * (1 - count * blurs[:, None]).clip(0)
     closed = search.closed
     nodes = even(count + 1, False)
     middles = (nodes[1:] + nodes[:-1]) / 2

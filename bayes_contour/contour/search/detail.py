@@ -15,12 +15,14 @@ from bayes_contour.contour.search.features import (
     Features,
     Match,
     SearchSettings,
-    features,
+    blurred,
+    evenly,
     improve,
     mean_features,
     rigid,
     smoothed_places,
     times_at,
+    values_at,
 )
 from bayes_contour.contour.search.tracing import TANGENT_NOISE, Trace
 
@@ -51,9 +53,15 @@ class Pyramid(NamedTuple):
     def of(cls, outlines: list[Trace], search: SearchSettings, detail: Floats | None = None) -> "Pyramid":
         """With a `detail`, the levels that are coarser than any of it are left zero."""
         first = int(detail.min() + 1e-9) if detail is not None and len(detail) else 0
-        levels = [search._replace(fine_blur=sd, fine_bend=max(search.fine_bend, sd / 2)) for sd in blurs(search)]
-        values = np.zeros((len(levels), len(outlines), 3, search.fine), complex)
-        values[first:] = [[own.values for own in features(outlines, level, fine=True)] for level in levels[first:]]
+        closed = search.closed
+        values = np.zeros((FINEST + 1, len(outlines), 3, search.fine), complex)
+        values[FINEST] = values_at(evenly(outlines, even(search.fine + 1, False), closed), search.fine_bend, search)
+        if first < FINEST:
+            dense = evenly(outlines, even(2 * search.fine, closed), closed)
+            for level, sd in list(enumerate(blurs(search)))[first:FINEST]:
+                values[level] = values_at(
+                    blurred(dense, sd, search.fine, closed), max(search.fine_bend, sd / 2), search
+                )
         return cls(outlines, values, search)
 
     def take(self, chosen: np.ndarray) -> "Pyramid":
@@ -68,7 +76,8 @@ class Pyramid(NamedTuple):
         times = middles - places[:, :1] if is_rigid else times_at(middles, smoothed_places(places, 1, closed), closed)
         levels = along(times.ravel(), middles, detail, closed).reshape(times.shape)
         levels = np.where([[found.reverse] for found in matches], levels[:, ::-1], levels)
-        values = np.einsum("lns,lnfs->nfs", level_shares(levels), self.values)
+        pairs = zip(level_shares(levels), self.values, strict=True)
+        values = np.sum([shares[:, None] * own for shares, own in pairs if shares.any()], axis=0)
         return [Features(own, one.marks) for own, one in zip(values, self.outlines, strict=True)]
 
     def places(self, detail: Floats, matches: list[Match]) -> Floats:
@@ -91,6 +100,11 @@ def _middles(count: int) -> Floats:
 def level_shares(levels: Floats) -> Floats:
     """(levels, ...): a level between two whole ones is a mix of them."""
     return (1 - abs(np.subtract.outer(np.arange(FINEST + 1), levels))).clip(0)
+
+
+def detailed_share(detail: Floats) -> float:
+    """Of the length, on which all the detail is matched."""
+    return float(level_shares(detail)[FINEST].mean()) if len(detail) else 0.0
 
 
 def learn_detail(outlines: list[Trace], coarse: list[Match], search: SearchSettings) -> Floats:

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from bayes_contour.arrays import Floats, Points
+from bayes_contour.contour.geometry.domain import Domain
 from bayes_contour.contour.planar import along, blur, carry, even, phase
 from bayes_contour.contour.search import landmarks
 from bayes_contour.contour.search.matching import match
@@ -27,6 +28,7 @@ class SearchSettings(NamedTuple):
     fine: int = 320  # and to place the winner
     working_points: int = 256  # the most that the likelihood sees of one outline
     band: float = 0.2  # how far a match may stray from equal arc length, as a fraction of the whole
+    follows_guesses: bool = True  # whether a match is first looked for near the one before it, for speed
     local_turning: float = 0.1  # the length over which a part may turn as a whole, as a finger does; 0 for none
     coarse_bend: float = 0.01  # the length over which curvature is measured at each stage
     fine_bend: float = 0.005
@@ -63,26 +65,37 @@ class Features(NamedTuple):
         return Features(values.conj() if reflect else values, marks)
 
 
+def evenly(outlines: list[Trace], arc: Floats, closed: bool) -> Points:
+    return np.array([along(arc, one.smooth_arc, one.smooth, closed) for one in outlines])
+
+
 def features(outlines: list[Trace], search: SearchSettings, fine: bool = False) -> list[Features]:
     """At even steps along each smoothed outline."""
-    count = search.coarse
-    further_blur = search.coarse_blur
-    scale = search.coarse * search.coarse_bend
-    if fine:
-        count = search.fine
-        further_blur = search.fine_blur
-        scale = search.fine * search.fine_bend
     closed = search.closed
-    steps = even(count + 1, False)
-    arc = even(2 * search.fine, closed) if further_blur else steps
-    nodes = np.array([along(arc, one.smooth_arc, one.smooth, closed) for one in outlines])
-    if further_blur:
-        nodes = along(steps, arc, blur(nodes, len(arc) * further_blur, closed), closed)
+    count = search.fine if fine else search.coarse
+    if further_blur := search.fine_blur if fine else search.coarse_blur:
+        nodes = blurred(evenly(outlines, even(2 * search.fine, closed), closed), further_blur, count, closed)
+    else:
+        nodes = evenly(outlines, even(count + 1, False), closed)
+    values = values_at(nodes, search.fine_bend if fine else search.coarse_bend, search)
+    return [Features(own, one.marks) for own, one in zip(values, outlines, strict=True)]
+
+
+def blurred(dense: Points, sd: float, count: int, closed: bool) -> Points:
+    """The nodes of `count` segments, from (N, points) at even steps."""
+    size = dense.shape[1]
+    return along(even(count + 1, False), even(size, closed), blur(dense, size * sd, closed), closed)
+
+
+def values_at(nodes: Points, bend_length: float, search: SearchSettings) -> Points:
+    """(N, 3, segments), from their nodes."""
+    closed = search.closed
+    scale = (nodes.shape[1] - 1) * bend_length
     tangent = phase(np.diff(nodes))
     soft = blur(tangent, scale, closed)
     bend = (np.roll(soft, -1, axis=1) - np.roll(soft, 1, axis=1) if closed else 2 * np.gradient(soft, axis=1)) * scale
     values = tangent, search.bend_weight * bend, search.position_weight * (nodes[:, 1:] + nodes[:, :-1]) / 2
-    return [Features(own, one.marks) for own, one in zip(np.stack(values, axis=1), outlines, strict=True)]
+    return np.stack(values, axis=1)
 
 
 def _local_turns(template: Points, tangents: Points, guesses: list[Match], search: SearchSettings) -> Points:
@@ -97,6 +110,13 @@ def _local_turns(template: Points, tangents: Points, guesses: list[Match], searc
     turns = along(times, middles, template, closed) * (np.array([[guess.turn] for guess in guesses]) * tangents).conj()
     turns = turns if closed else np.hstack([turns, turns[:, ::-1]])
     return phase(blur(turns, search.local_turning * count, True)[:, :count])
+
+
+def expected_places(places: Floats, count: int, search: SearchSettings) -> Floats:
+    """Earlier matches' places, in segments. NaN if they were coarser, since finer detail may lead elsewhere."""
+    if places.shape[1] == count + 1 and search.follows_guesses:
+        return count * places
+    return np.full((len(places), count + 1), np.nan)
 
 
 def refine(
@@ -127,7 +147,9 @@ def refine(
             values[n] = along(carry(middles, *knots, closed), middles, values[n], closed)
             pins[n, (knots[0] * count).astype(int) % count] = True
     turns = np.array([guess.turn for guess in guesses], complex)
-    costs, places, turns = match(template, values, shifts, turns, pins, int(search.band * count), closed)
+    near = expected_places(np.array([guess.places for guess in guesses]), count, search)
+    near[list(stretches)] = np.nan
+    costs, places, turns = match(template, values, shifts, turns, pins, int(search.band * count), closed, near)
     places /= count
     for n, knots in stretches.items():
         places[n] = carry(places[n], *knots, closed)
@@ -171,8 +193,8 @@ def mean_features(outlines: list[Features], matches: list[Match], closed: bool) 
     weights = np.sqrt(abs(np.diff(arcs)))
     at = (arcs[:, 1:] + arcs[:, :-1]) / 2
     turned = weights * np.array([[found.turn] for found in matches])
-    sums = [(turned * along(at, middles, values[:, k], closed)).sum(axis=0) for k in range(values.shape[1])]
-    return np.array(sums) / weights.sum(axis=0)
+    matched = Domain(closed).interpolate(at, middles, np.ascontiguousarray(values.mT).view(float)).view(complex)
+    return np.ascontiguousarray(np.vecmat(turned.T.conj(), matched.swapaxes(0, 1)).T) / weights.sum(axis=0)
 
 
 class Averaged(NamedTuple):

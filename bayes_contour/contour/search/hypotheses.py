@@ -9,7 +9,7 @@ under a conjugate prior, which makes it Student's t, and while it is learnt an o
 from typing import NamedTuple
 
 import numpy as np
-from scipy import fft, linalg
+from scipy import fft
 from scipy.linalg import lapack
 
 from bayes_contour.arrays import Flags, Floats, Indices, Points
@@ -42,6 +42,7 @@ class HypothesisTable(NamedTuple):
     firsts: Floats  # (R, S): the reference time of the input's first point, as an angle
     marks: Floats  # (R, S, L): each landmark's arc length from the start
     sides: Indices  # (R,): 1 where the input is mirrored, by the user or by the search
+    noise: Floats  # (R,): what tracing noise adds to the harmonics' sum of squares
     blind: Floats  # (2H,): a guess at the harmonics' variances, which is the same under every hypothesis
 
     @property
@@ -140,11 +141,20 @@ def table(outlines: list[Trace], values: list[Features], closed: bool) -> Hypoth
     sides = (np.array([one.mirrored for one in outlines])[owners] != (which >= 2)).astype(np.intp)
     angles = (2 if closed else 1) * np.pi * (firsts[:, None] - starts)
     blind = _blind_variances(harmonics[which == 0, 0], closed)
-    return HypothesisTable(owners, which, harmonics, angles, marks[:, None] - starts[:, None], sides, blind)
+    noise = np.array([_noise_power(one, closed) for one in outlines])[owners]
+    return HypothesisTable(owners, which, harmonics, angles, marks[:, None] - starts[:, None], sides, noise, blind)
+
+
+def _noise_power(outline: Trace, closed: bool) -> float:
+    """A wave of noise across the curve turns its tangent in proportion to its frequency, less what smoothing takes."""
+    frequencies = 2 * np.pi * ORDERS if closed else np.pi * np.arange(HARMONICS)
+    turning = frequencies * outline.noise / np.abs(np.diff(outline.smooth)).sum()
+    return turning**2 @ np.exp(-np.square(frequencies * outline.blur)) / (len(outline.points) * (2 - closed))
 
 
 def turns_to(mean: Points, harmonics: Points) -> Points:
-    return phase(harmonics.conj() @ mean)
+    products = harmonics.reshape(-1, len(mean)) @ mean.conj()
+    return phase(products.conj()).reshape(harmonics.shape[:-1])
 
 
 def as_reals(values: Points) -> Floats:
@@ -153,7 +163,7 @@ def as_reals(values: Points) -> Floats:
 
 def whitener(scatter: Floats) -> Floats:
     """Rows times this have the identity for their scatter."""
-    return linalg.solve_triangular(np.linalg.cholesky(scatter), np.eye(len(scatter)), lower=True, check_finite=False).T
+    return lapack.dtrtri(np.linalg.cholesky(scatter).T)[0]
 
 
 def _whitened(residuals: Points, by: Floats) -> Floats:

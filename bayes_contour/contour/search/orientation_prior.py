@@ -88,8 +88,9 @@ def _learn_one(angles: Floats, sides: Indices, weights: Floats, ends: bool) -> t
     means = around[(by_side @ np.exp(8 * np.cos(angles[:, None] - around))).argmax(axis=1)]
     concentration = MOST_CONCENTRATION if ends else 10.0
     shares = np.array([0.6, 0.2, 0.2])
+    densities = _parts(angles - means[sides], concentration, ends)
     for _ in range(ROUNDS):
-        parts = shares * _parts(angles - means[sides], concentration, ends)
+        parts = shares * densities
         parts /= parts.sum(axis=1, keepdims=True)
         shares = weights @ parts / weights.sum()
         if not ends:
@@ -97,7 +98,8 @@ def _learn_one(angles: Floats, sides: Indices, weights: Floats, ends: bool) -> t
             length = min(abs(resultants).sum() / max(weights.sum() * (1 - shares[ANYHOW]), 1e-9), 0.999)
             means = np.angle(resultants)
             concentration = np.clip(length * (2 - length**2) / (1 - length**2), LEAST_CONCENTRATION, MOST_CONCENTRATION)
-    return means, concentration, weights @ np.log(_parts(angles - means[sides], concentration, ends) @ shares + 1e-300)
+            densities = _parts(angles - means[sides], concentration, ends)
+    return means, concentration, weights @ np.log(densities @ shares + 1e-300)
 
 
 def learn_prior(

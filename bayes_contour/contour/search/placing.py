@@ -15,7 +15,7 @@ from bayes_contour.contour.search import landmarks, tracing
 from bayes_contour.contour.search.corners import FEWEST_POINTS, sharpened, signed_bends
 from bayes_contour.contour.search.detail import FINEST, Pyramid, level_shares
 from bayes_contour.contour.search.features import Features, Match, features, final_places, refine, rigid, times_at
-from bayes_contour.contour.search.orienting.deciding import Posteriors, Verdict, decide
+from bayes_contour.contour.search.orienting.deciding import Posteriors, Verdict, as_stated, decide
 from bayes_contour.contour.search.sliding import slid
 from bayes_contour.contour.search.template import Template, learn_coarse, learn_fine
 from bayes_contour.contour.search.tracing import Trace
@@ -81,10 +81,9 @@ def _settled(pyramid: Pyramid, fine: list[Features], matches: list[Match], templ
         )
     values = np.array([own.oriented(one.reverse, one.reflect).values for own, one in zip(fine, matches, strict=True)])
     dense = [len(one.points) >= FEWEST_POINTS for one in pyramid.outlines]
-    usual = signed_bends(template.fine, search)
-    return sharpened(
-        places, signed_bends(values, search), usual, np.outer(dense, level_shares(template.detail)[FINEST]), search
-    )
+    free = np.outer(dense, level_shares(template.detail)[FINEST])
+    blurs = np.array([one.blur for one in pyramid.outlines])
+    return sharpened(places, signed_bends(values, search), signed_bends(template.fine, search), free, blurs, search)
 
 
 def fine_places(pyramid: Pyramid, matches: list[Match], template: Template) -> Floats:
@@ -95,17 +94,23 @@ def fine_places(pyramid: Pyramid, matches: list[Match], template: Template) -> F
     )
 
 
-def place_all(outlines: list[Trace], template: Template, posteriors: Posteriors | None = None) -> list[Placed]:
+def place_all(
+    outlines: list[Trace], template: Template, posteriors: Posteriors | None = None, stated: Floats | None = None
+) -> list[Placed]:
     """Orient each outline and give its points their times.
 
     `posteriors` are for the outlines that the template was learnt from. It would be too sure of those.
+    Hypotheses that are `stated`, as a runner-up is, are taken without a search.
     """
     search = template.search
     if template.in_mirror:
         images = [tracing.standard_in_mirror(one, search.closed) for one in outlines]
-        found = place_all(images, replace(template, in_mirror=False), posteriors)
+        found = place_all(images, replace(template, in_mirror=False), posteriors, stated)
         return [replace(one, trace=tracing.in_mirror(one.trace)) for one in found]
-    decided = decide(outlines, template, posteriors or [None] * len(outlines))
+    if stated is None:
+        decided = decide(outlines, template, posteriors or [None] * len(outlines))
+    else:
+        decided = as_stated(outlines, template, stated)
     winners = [best for best, _ in decided]
     if search.elastic:
         smooth = fine_places(Pyramid.of(outlines, search, template.detail), winners, template)

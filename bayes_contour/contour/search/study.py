@@ -22,6 +22,7 @@ from bayes_contour.io.outlines import Outlines
 
 FEWEST_WHOLE = 3
 FEW_OUTLIERS = 0.02  # a larger share of them would leave its mark on the template
+TOGETHER = 128  # outlines in a task. With fewer, threads spend their time handing over the GIL
 FOLDS = 3
 SURELY_WHOLE = 0.6  # the share of the outlines that first stand for the whole ones, when some are chipped
 
@@ -43,7 +44,7 @@ class Searched(NamedTuple):
 
 
 def _place(traces: list[Trace], template: Template, posteriors: Posteriors, n_jobs: int | None) -> list[Placed]:
-    tasks = [(traces[part], template, posteriors[part]) for part in batches(len(traces))]
+    tasks = [(traces[part], template, posteriors[part]) for part in batches(len(traces), TOGETHER)]
     return [one for part in parallel.run(place_all, tasks, n_jobs, "Matching outlines") for one in part]
 
 

@@ -9,7 +9,7 @@ from bayes_contour.arrays import Floats, Indices, Points
 from bayes_contour.contour.geometry.domain import Domain
 from bayes_contour.contour.planar import edges
 from bayes_contour.contour.search import hypotheses, landmarks, tracing
-from bayes_contour.contour.search.detail import FINEST, Pyramid, learn_detail, level_shares
+from bayes_contour.contour.search.detail import Pyramid, learn_detail
 from bayes_contour.contour.search.features import (
     Averaged,
     Features,
@@ -53,11 +53,6 @@ class Template:
     @property
     def domain(self) -> Domain:
         return Domain(self.search.closed)
-
-    @property
-    def detailed_share(self) -> float:
-        """Of the length, on which all the detail is matched."""
-        return float(level_shares(self.detail)[FINEST].mean()) if len(self.detail) else 0.0
 
     @property
     def orientation_prior(self) -> OrientationPrior:

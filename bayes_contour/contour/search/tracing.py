@@ -97,7 +97,7 @@ def _denoised_arcs(points: Points, smooth: Points, smooth_arcs: Floats, noise: F
     widths = 2.0 ** np.arange(-2, np.log2(count / 8), dtype=np.float64)
     gains = blur_gain(power.shape[1], widths[:, None])
     risk = power @ ((1 - gains) ** 2).T / power.shape[1] + 4 * (noise[:, None] / length) ** 2 * gains.sum(axis=1)
-    arc = even(count, closed) + blur(offset, widths[risk.argmin(axis=1), None], closed)
+    arc = even(count, closed) + blur(offset, widths[risk.argmin(axis=1), None], closed, widths[-1])
     steps = np.maximum(np.diff(arc, append=arc[:, :1] + 1) if closed else np.diff(arc), 0.01 / count).cumsum(axis=1)
     return (arc[:, :1] * closed + np.hstack([np.zeros((len(arc), 1)), steps]) / steps[:, -1:])[:, :count]
 
@@ -152,18 +152,19 @@ def _trace_alike(outlines: list[_Distinct], closed: bool) -> list[Trace]:
     noise = _noise_sds(points, closed)
     smooth = points.copy()
     width = np.zeros(total)
+    widest = count / 50
     noisy = np.arange(total)
     for _ in range(3):  # the spacing is itself measured on the smoothed copy
         ratio = noise[noisy] / _steps(smooth[noisy], closed).mean(axis=1)
         noisy = noisy[ratio >= 0.01]
         if not len(noisy):
             break
-        width[noisy] = np.cbrt(ratio[ratio >= 0.01] ** 2 / (4 * np.sqrt(np.pi) * TANGENT_NOISE**2)).clip(max=count / 50)
-        smooth[noisy] = blur(points[noisy], width[noisy, None], closed)
+        width[noisy] = np.cbrt(ratio[ratio >= 0.01] ** 2 / (4 * np.sqrt(np.pi) * TANGENT_NOISE**2)).clip(max=widest)
+        smooth[noisy] = blur(points[noisy], width[noisy, None], closed, widest)
     noisy = np.flatnonzero(width)
 
     unshrunk = smooth.copy()  # smoothing shrinks a curve; smoothing what it removed and adding that back does not
-    unshrunk[noisy] += blur((points - smooth)[noisy], width[noisy, None], closed)
+    unshrunk[noisy] += blur((points - smooth)[noisy], width[noisy, None], closed, widest)
     centre, size = map(np.array, zip(*(centre_and_size(one, closed) for one in unshrunk), strict=True))
     backwards = np.array([signed_area(one) < 0 for one in smooth])
     first = abs(smooth - centre[:, None]).argmax(axis=1) if closed else backwards * (count - 1)

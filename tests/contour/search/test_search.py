@@ -7,8 +7,14 @@ import numpy as np
 import pytest
 
 import bayes_contour as bc
-from bayes_contour.contour.search.matching import best_path
+from bayes_contour.contour.search.matching import best_paths, match
 from benchmarks.simulate import scrambled, star_modes
+
+
+def best_path(template, outline, band):
+    rows = template.shape[1]
+    everywhere = np.zeros((1, rows + 1), np.intp), 2 * band + 1
+    return [one[0] for one in best_paths(template, outline[None], np.zeros((1, rows), bool), *everywhere, False)]
 
 
 @pytest.mark.parametrize("seed", range(4))
@@ -29,9 +35,7 @@ def test_the_path_costs_the_least_that_any_can(seed):
                 costs.append(least(i - a, j - b) + (a * b) ** 0.5 * squares.mean() + (a**0.5 - b**0.5) ** 2)
         return min(costs, default=np.inf)
 
-    assert best_path(template, outline, np.zeros(rows, bool), band, False)[1][-1] == pytest.approx(
-        least(rows, rows), rel=1e-5
-    )
+    assert best_path(template, outline, band)[1][-1] == pytest.approx(least(rows, rows), rel=1e-5)
 
 
 @pytest.mark.parametrize(("a", "b"), [(a, b) for a in range(1, 6) for b in range(1, 6) if gcd(a, b) == 1])
@@ -41,9 +45,33 @@ def test_every_move_can_be_taken(a, b):
         np.repeat([[0, 0], [9, 9]], counts, axis=0).T.astype(np.float32) for counts in ((a, b), (b, a))
     )
     outline = np.pad(outline, [(0, 0), (5, 5)], constant_values=50)
-    offsets, so_far = best_path(np.ascontiguousarray(template), outline, np.zeros(a + b, bool), 5, False)
+    offsets, so_far = best_path(np.ascontiguousarray(template), outline, 5)
     assert offsets[a] == b - a
     assert so_far[-1] == pytest.approx(2 * (a**0.5 - b**0.5) ** 2, abs=1e-5)
+
+
+@pytest.mark.parametrize("closed", [True, False])
+@pytest.mark.parametrize("error", [0, 8, 40])
+def test_a_match_is_the_same_however_good_the_guess_that_it_is_looked_for_near(closed, error):
+    nodes = np.linspace(0, 1, 321)
+    places = nodes + np.outer([0.05, -0.03, 0.01], np.sin(2 * np.pi * nodes))
+    middles = (nodes[1:] + nodes[:-1]) / 2
+    times = np.array([middles, *(np.interp(middles, own, nodes) for own in places)])
+    template, *outlines = np.exp(2j * np.pi * times + 0.5j * np.sin(6 * np.pi * times))[:, None]
+    given = (
+        template,
+        np.array(outlines),
+        np.zeros(3, np.intp),
+        np.ones(3, complex),
+        np.zeros((3, 320), bool),
+        64,
+        closed,
+    )
+    anywhere = match(*given)
+    near = match(*given, 320 * places + error * np.sin(np.pi * nodes) ** 2)
+    assert abs(anywhere[1] - 320 * places).mean() < 2
+    np.testing.assert_allclose(near[0], anywhere[0], atol=1e-5)
+    np.testing.assert_allclose(near[1], anywhere[1], atol=1)
 
 
 @pytest.mark.parametrize("closed", [True, False])
@@ -99,3 +127,10 @@ def test_corners_are_matched_more_finely_than_the_grid():
     outlines = [(own[:, None] + steps * (np.roll(own, -1, axis=0) - own)[:, None]).reshape(-1, 2) for own in corners]
     times = np.unwrap([own[::50] for own in bc.PCM(2).fit(outlines).times_], period=1, axis=0)
     assert times.std(axis=0).mean() < 0.15 / 320  # rounding to the grid alone would give 0.29 segments
+
+
+@pytest.mark.parametrize(("count", "seed"), [(10, 5), (16, 0), (16, 7), (16, 16), (16, 31)])
+def test_noise_does_not_give_sides_to_a_bump_that_moves_through_symmetry(count, seed):
+    model = bc.PCM(1).fit(bc.datasets.box_bumps(count, noise=0.3, random_state=seed))
+    assert not model.alignment_.mirrored.any()
+    assert abs(np.corrcoef(model.scores_[:, 0], np.arange(count))[0, 1]) > 0.99

@@ -126,6 +126,8 @@ def _weighed(listed: _Candidates, matches: list[Match], template: Template) -> t
 
     The best is the model's and not the posterior's, so that an outline is matched alike in the fit and afterwards.
     """
+    if len(matches) == 1 and listed.posterior is None:
+        return 0, min(listed.weights[0], 1, listed.of_kind), matches[0]
     costs = np.array([one.cost for one in matches]) + GRID_COST * (template.hypotheses is not None) + 1e-7
     by_cost = (costs.min() / costs) ** template.search.cost_power
     odds = listed.weights * by_cost
@@ -139,12 +141,12 @@ def _weighed(listed: _Candidates, matches: list[Match], template: Template) -> t
     return first, min(confidence, listed.of_kind), matches[rival]
 
 
-def _is_unusual(outline: Trace, guess: Match, template: Template) -> bool:
-    begins = outline.arc[outline.place[0]]
-    begins = (1 - begins if guess.reverse else begins) - guess.start
-    angles = np.array([np.angle(guess.turn), (1 + template.closed) * np.pi * begins])
-    side = np.array(outline.mirrored != guess.reflect, int)
-    return bool(orientation_prior.unusual(template.orientation_prior, angles, side))
+def _are_unusual(outlines: list[Trace], guesses: list[Match], template: Template) -> list[bool]:
+    begins = np.array([one.arc[one.place[0]] for one in outlines])
+    begins = np.where([guess.reverse for guess in guesses], 1 - begins, begins) - [guess.start for guess in guesses]
+    angles = np.array([np.angle([guess.turn for guess in guesses]), (1 + template.closed) * np.pi * begins])
+    sides = np.array([one.mirrored != guess.reflect for one, guess in zip(outlines, guesses, strict=True)], int)
+    return orientation_prior.unusual(template.orientation_prior, angles, sides).tolist()
 
 
 def _in_input_terms(outline: Trace, match: Match, template: Template) -> tuple[float, bool, bool]:
@@ -156,14 +158,34 @@ def _in_input_terms(outline: Trace, match: Match, template: Template) -> tuple[f
     return float(arc % 1 if template.closed else abs(arc)), backwards, mirrored
 
 
-def _verdict(outline: Trace, listed: _Candidates, matches: list[Match], template: Template) -> Decided:
+def _from_input_terms(outline: Trace, own: Features, stated: Floats, template: Template) -> Match:
+    """A rigid match that undoes `_in_input_terms`."""
+    arc, backwards, mirrored = stated
+    reverse = outline.backwards ^ bool(backwards) ^ template.reverse
+    reflect = outline.mirrored ^ bool(mirrored) ^ template.reflect
+    zero = outline.arc[outline.place[0]] + (-arc if outline.backwards else arc)
+    start = (-zero if reverse else zero) % 1 * template.closed
+    values = own.oriented(reverse, reflect).values
+    overlap = np.vdot(np.roll(values, -round(start * values.shape[1]), axis=1), template.coarse)
+    return rigid(reverse, reflect, start, np.exp(1j * np.angle(overlap)))
+
+
+def as_stated(outlines: list[Trace], template: Template, stated: Floats) -> list[Decided]:
+    """Each outline under a hypothesis that is given as a `Verdict.runner_up` is, and is taken to be sure."""
+    values = features(outlines, template.search)
+    guesses = [[_from_input_terms(*each, template)] for each in zip(outlines, values, stated, strict=True)]
+    pairs = zip(outlines, _matched(guesses, values, template), strict=True)
+    return [Decided(best, Verdict(1.0, _in_input_terms(one, best, template))) for one, (best,) in pairs]
+
+
+def _verdict(outline: Trace, listed: _Candidates, matches: list[Match], template: Template) -> tuple[Decided, Match]:
+    """And the guess that won."""
     allowed = len(matches) - len(listed.mirror_images)
     first, confidence, rival = _weighed(listed, matches[:allowed], template)
     best = matches[first]
     maybe_mirrored = any(one.cost + GRID_COST < BETTER_MIRRORED * best.cost for one in matches[allowed:])
-    unusual = _is_unusual(outline, listed.guesses[first], template)
     runner_up = _in_input_terms(outline, rival, template)
-    return Decided(best, Verdict(float(confidence), runner_up, maybe_mirrored, unusual))
+    return Decided(best, Verdict(float(confidence), runner_up, maybe_mirrored)), listed.guesses[first]
 
 
 def decide(outlines: list[Trace], template: Template, posteriors: Posteriors) -> list[Decided]:
@@ -173,4 +195,7 @@ def decide(outlines: list[Trace], template: Template, posteriors: Posteriors) ->
     else:
         listed = [_by_overlap(*pair, template) for pair in zip(outlines, values, strict=True)]
     matches = _matched([one.guesses + one.mirror_images for one in listed], values, template)
-    return [_verdict(*each, template) for each in zip(outlines, listed, matches, strict=True)]
+    decided = [_verdict(*each, template) for each in zip(outlines, listed, matches, strict=True)]
+    unusual = _are_unusual(outlines, [guess for _, guess in decided], template)
+    pairs = zip(decided, unusual, strict=True)
+    return [Decided(one.match, one.verdict._replace(unusual=flag)) for (one, _), flag in pairs]

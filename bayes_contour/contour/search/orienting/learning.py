@@ -24,9 +24,9 @@ MERGING = 3.0
 TURNED_KIND = 0.5  # the most that such a turn gains in log evidence, for each outline
 # Sorting a symmetric population by its chance asymmetry leaves a folded normal, whose mean is 1.3 sds.
 HANDED = 1.8
-# A bump that moves from left to right passes through symmetry, and has no sides. Such studies give under 0.6, and
-# mirrored wings, teeth, pips and otoliths over 0.8.
-APART = 0.7
+# A bump that moves from left to right passes through symmetry, and has no sides. Such studies give about 0.5, though a
+# small, noisy one can pass this. Mirrored wings, teeth and otoliths give 0.78 or more, or as little as 0.4 if noisy.
+APART = 0.75
 
 
 class Solution(NamedTuple):
@@ -115,13 +115,13 @@ def _best_solution(every: HypothesisTable, wanted: Wanted) -> Solution:
 
 
 def _sides_are_apart(every: HypothesisTable, chosen: Chosen, other_side: Flags) -> bool:
-    """Whether few outlines are much nearer to their own mirror images than the mean is to its."""
+    """Whether few outlines are much nearer to their own mirror images, but for noise, than the mean is to its."""
     own = hypotheses.spread(every, sure(chosen.rows[:, 0], chosen.starts[:, 0])).own
     mean = own.mean(axis=0)
     nearest = np.abs(np.matvec(every.harmonics, own[every.owners].conj())).max(axis=1)
     overlaps = np.zeros(every.n_outlines)
     np.maximum.at(overlaps, every.owners[other_side], nearest[other_side])
-    squares = 2 * (np.vecdot(own, own).real - overlaps)
+    squares = 2 * (np.vecdot(own, own).real - overlaps - every.noise[chosen.rows[:, 0]])
     images = every.harmonics[starts.best_of_each(every, np.abs(every.harmonics @ mean.conj()) * other_side[:, None])]
     image = (images * hypotheses.turns_to(mean, images)[:, None]).mean(axis=0)
     return bool(np.quantile(squares, 0.1) > (APART * np.linalg.norm(mean - image)) ** 2)

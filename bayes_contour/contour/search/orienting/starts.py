@@ -18,18 +18,20 @@ def chained(every: HypothesisTable) -> Chosen:
     """
     rows = np.arange(len(every.owners))
     norms = (abs(every.harmonics[:, 0]) ** 2).sum(axis=1)
+    flat = every.harmonics.reshape(-1, every.harmonics.shape[2])
     nearest = np.full(len(rows), np.inf)
     starts = np.zeros(len(rows), np.intp)
     picks = np.full((2, every.n_outlines), -1)
     row = 0
     for _ in range(every.n_outlines):
         picks[:, every.owners[row]] = row, starts[row]
-        overlaps = abs(every.harmonics @ every.harmonics[row, starts[row]].conj())
+        left = picks[0, every.owners] < 0
+        overlaps = abs(flat @ every.harmonics[row, starts[row]].conj()).reshape(len(rows), -1)
         distances = norms + norms[row] - 2 * overlaps.max(axis=1)
         closer = distances < nearest
         nearest[closer] = distances[closer]
         starts[closer] = overlaps.argmax(axis=1)[closer]
-        row = int(np.where(picks[0, every.owners] < 0, nearest, np.inf).argmin())
+        row = int(np.where(left, nearest, np.inf).argmin())
     return sure(*picks)
 
 
