@@ -5,6 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, nullcontext
 from functools import cache
 from itertools import starmap
+from threading import Event
 from typing import Any
 
 from joblib import Parallel, delayed, effective_n_jobs
@@ -66,17 +67,24 @@ def stream[T](
                 advance()
 
 
-def in_threads[T](function: Callable[..., T], tasks: list[tuple[Any, ...]], n_jobs: int | None) -> Iterator[T]:
+def in_threads[T](
+    function: Callable[..., T], tasks: list[tuple[Any, ...]], n_jobs: int | None, stop: Event | None = None
+) -> Iterator[T]:
     """The results in order, from this process whatever the backend.
 
     joblib's own threads are asked for their results only every 10 ms, which is as long as many of our steps take.
+    `stop` is set on leaving, so that after Ctrl-C long tasks need not run to their ends.
     """
     count = min(len(tasks), ThreadingBackend().effective_n_jobs(n_jobs)) if len(tasks) > 1 else 1
     if count == 1:
         yield from starmap(function, tasks)
         return
     with ThreadPoolExecutor(count) as pool:
-        yield from pool.map(lambda task: function(*task), tasks)
+        try:
+            yield from pool.map(lambda task: function(*task), tasks)
+        finally:
+            if stop:
+                stop.set()
 
 
 @contextmanager

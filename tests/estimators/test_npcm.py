@@ -12,7 +12,7 @@ def models():
     return [kind(1).fit(bc.datasets.swinging_limb()) for kind in (bc.PCM, bc.NPCM)]
 
 
-def test_held_out_limbs_are_reconstructed_three_times_better(models):
+def test_held_out_limbs_are_reconstructed_over_four_times_better(models):
     held_out, truth = (
         bc.datasets.swinging_limb(15, random_state=1),
         bc.datasets.swinging_limb(15, 0, n_points=4000),
@@ -21,7 +21,7 @@ def test_held_out_limbs_are_reconstructed_three_times_better(models):
         np.sqrt(np.mean(np.square(list(map(distance_to_curve, model.align(held_out).fitted, truth)))))
         for model in models
     )
-    assert curved < linear / 3
+    assert curved < linear / 4.5
 
 
 def test_the_generated_limb_keeps_its_length(models):

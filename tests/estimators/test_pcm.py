@@ -114,6 +114,7 @@ def test_a_study_that_goes_to_processes_gives_the_same_numbers(monkeypatch):
     outlines = star_modes(2, seed=0, n=100 + applying.BATCH + 6)
     alone = bc.PCM(2, max_samples=100, n_jobs=1).fit(outlines)
     monkeypatch.setattr(applying, "MANY", 10)
+    monkeypatch.setattr(applying, "MANY_FOR_TWO", 10)
     shared = bc.PCM(2, max_samples=100, n_jobs=2).fit(outlines)
     np.testing.assert_array_equal(shared.scores_, alone.scores_)
     np.testing.assert_array_equal(shared.alignment_.points, alone.alignment_.points)

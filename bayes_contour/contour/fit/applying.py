@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
+from joblib import effective_n_jobs
 
 from bayes_contour import parallel
 from bayes_contour.arrays import Flags, Floats, Indices, batches
@@ -26,9 +27,10 @@ from bayes_contour.contour.search.template import Template
 from bayes_contour.contour.search.working import observe
 from bayes_contour.io.outlines import Outlines
 
-BATCH = 64
+BATCH = 128
 MANY = 3000  # outlines that repay starting processes
-MANY_SUSPECT = 100  # or that do if they may be damaged
+MANY_FOR_TWO = 20_000  # or that do on two cores, where threads seldom wait for each other
+MANY_SUSPECT = 100  # or if they may be damaged
 
 type Describer = Callable[[FittedBatch], Rows]
 
@@ -60,8 +62,9 @@ def _fit_batch(outlines: Outlines, trained: Trained, damaged: bool, using: Place
     return fit_placed(outlines, placed, outlier, trained, describe)
 
 
-def repays_processes(count: int, damaged: bool) -> bool:
-    return count > (MANY_SUSPECT if damaged else MANY)
+def repays_processes(count: int, damaged: bool, n_jobs: int | None) -> bool:
+    many = MANY if effective_n_jobs(n_jobs) > 2 else MANY_FOR_TWO
+    return count > (MANY_SUSPECT if damaged else many)
 
 
 def fit_new(
@@ -78,7 +81,7 @@ def fit_new(
     using = broken.placer(trained.template) if damaged or outlines.partial.any() else None
     slices = batches(len(outlines), BATCH)
     tasks = [(outlines[batch], trained, damaged, using, describe) for batch in slices]
-    lengthy = repays_processes(len(outlines), damaged)
+    lengthy = repays_processes(len(outlines), damaged, n_jobs)
     parallel.stream(
         _fit_batch, tasks, lambda k, rows: into.put(places[slices[k]], rows), n_jobs, "Aligning outlines", lengthy
     )

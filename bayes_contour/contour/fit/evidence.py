@@ -6,7 +6,6 @@ little. This is to the contour model what REML is to a mixed model.
 
 from collections.abc import Callable, Mapping
 from functools import lru_cache
-from itertools import combinations
 from typing import NamedTuple
 
 import numpy as np
@@ -20,11 +19,9 @@ from bayes_contour.contour.model.noise import Noise
 from bayes_contour.contour.model.observed import LEFT_OUT, Observed
 from bayes_contour.contour.model.priors import Constrained
 from bayes_contour.contour.model.structure import Fit, Model
+from bayes_contour.contour.peaks import Peak, maximise
 
 MOST_SPECIMENS = 128  # they fix the noise to within a few percent
-LIMIT = 18.0  # of a log or a logit, which keeps a perfect fit's filter within double precision
-LONGEST_STEP = 2.0
-STENCIL = 0.01
 SETTLED = 1.0  # standard errors, by which a further turn would move the noise
 NEARLY = 10.0  # likewise, beyond which a close fit of the rest would be wasted
 ROUGH = 0.005  # the tolerance of a fit until then
@@ -38,11 +35,6 @@ class _AtUnitSd(NamedTuple):
     grams: Floats
     log_constant: float
     on_curves: Floats  # (K, U, U): the information on each wave
-
-
-class Peak(NamedTuple):
-    mode: Floats
-    root: Floats  # of the covariance about it
 
 
 def _believed(observed: Observed) -> Indices:
@@ -171,42 +163,15 @@ def _evidence(model: Model, linear: _Linear, noise: Noise, number: int) -> Calla
         variance = values[0] ** 2
         try:
             roots = np.einsum("nii->ni", np.linalg.cholesky(unit.grams / variance + held))
+            on_curves = np.linalg.cholesky(unit.on_curves / variance + curve_prior).diagonal(0, 1, 2)
         except np.linalg.LinAlgError:
             return -np.inf
         constant = unit.log_constant - part.working.counts.sum() * np.log(values[0])
-        curves_volume = share * np.linalg.slogdet(unit.on_curves / variance + curve_prior)[1].sum() / 2
+        curves_volume = share * np.log(on_curves).sum()
         own_volume = spare * np.log(roots[:, :-1]).sum()
         return float(model.n_axes * (constant - curves_volume) - own_volume - (roots[:, -1] ** 2).sum() / 2)
 
     return log_likelihood
-
-
-def maximise(function: Callable[[Floats], float], vector: Floats, steps: int) -> Peak:
-    """Newton's method on a few logs and logits, by finite differences."""
-    units = STENCIL * np.eye(len(vector))
-    value = function(vector)
-    for _ in range(steps):
-        up = np.array([function(vector + unit) for unit in units])
-        down = np.array([function(vector - unit) for unit in units])
-        hessian = np.diag(up + down - 2 * value)
-        for a, b in combinations(range(len(vector)), 2):
-            hessian[a, b] = hessian[b, a] = function(vector + units[a] + units[b]) - up[a] - up[b] + value
-        curvatures, axes = np.linalg.eigh(np.nan_to_num(hessian, posinf=0, neginf=0) / STENCIL**2)
-        root = axes / np.sqrt(np.maximum(abs(curvatures), 0.05)) @ axes.T
-        white = root @ np.nan_to_num(up - down, posinf=0, neginf=0) / (2 * STENCIL)
-        step = root @ white
-        step /= max(abs(step).max() / LONGEST_STEP, 1)
-        for shrink in 1, 0.3, 0.1, 0.01:
-            trial = (vector + shrink * step).clip(-LIMIT, LIMIT)
-            if (tried := function(trial)) > value:
-                vector = trial
-                value = tried
-                break
-        else:
-            break
-        if white @ white < 1:  # the step began within a standard deviation of the top
-            break
-    return Peak(vector, root)
 
 
 def _free(noise: Noise, scales: Mapping[str, Constrained]) -> Floats:
@@ -214,7 +179,11 @@ def _free(noise: Noise, scales: Mapping[str, Constrained]) -> Floats:
 
 
 def noise_peak(
-    likelihood: Callable[[Floats], float], guess: Noise, scales: Mapping[str, Constrained], steps: int = MOST_STEPS
+    likelihood: Callable[[Floats], float],
+    guess: Noise,
+    scales: Mapping[str, Constrained],
+    steps: int = MOST_STEPS,
+    root: Floats | None = None,
 ) -> Peak:
     """The most probable noise of the same kind as `guess`, unconstrained."""
 
@@ -222,25 +191,33 @@ def noise_peak(
         values, log_prior = priors.constrain_each(scales, guess._fields, free)
         return likelihood(values) + float(log_prior)
 
-    return maximise(log_posterior, _free(guess, scales), steps)
+    return maximise(log_posterior, _free(guess, scales), steps, root)
 
 
 class NoiseStep(NamedTuple):
     fit: Fit
     length: float  # in standard errors, for the part whose noise moved most
+    roots: dict[int, Floats]  # of each part's `Peak`
 
 
 def _stepped(
-    model: Model, linear: _Linear, fit: Fit, steps: int, given: Mapping[str, Constrained] | None = None
+    model: Model,
+    linear: _Linear,
+    fit: Fit,
+    steps: int,
+    given: Mapping[str, Constrained] | None = None,
+    before: NoiseStep | None = None,
 ) -> NoiseStep:
     length = 0.0
+    roots = dict(before.roots) if before else {}
     for number, guess in enumerate(fit.noises):
         scales = priors.part_scales(model.priors, number, given)
-        peak = noise_peak(_evidence(model, linear, guess, number), guess, scales, steps)
+        peak = noise_peak(_evidence(model, linear, guess, number), guess, scales, steps, roots.get(number))
+        roots[number] = peak.root
         values = priors.constrain_each(scales, guess._fields, peak.mode)[0]
         fit = fit.with_noise(number, type(guess)(*values.tolist()))
         length = max(length, float(np.linalg.norm(np.linalg.solve(peak.root, peak.mode - _free(guess, scales)))))
-    return NoiseStep(fit, length)
+    return NoiseStep(fit, length, roots)
 
 
 def noise_step(
@@ -259,16 +236,21 @@ def alternate(model: Model, observed: Observed, fit: Fit, iterations: int, n_job
     fit = noise_step(model, observed, fit, steps=2)
     fit = newton.run(model, observed, fit, min(newton.REFRESH, iterations), n_jobs, tolerance=ROUGH).fit
     chosen = _representative(model, observed, fit)  # once, or the noise would move with the choice
+
+    def after(fit: Fit, before: NoiseStep | None) -> NoiseStep:
+        return _stepped(model, _linearised(model, observed, fit, chosen), fit, MOST_STEPS, None, before)
+
+    step = after(fit, None)
     for _ in range(MOST_TURNS):
-        fit, length = _stepped(model, _linearised(model, observed, fit, chosen), fit, MOST_STEPS)
-        if length < NEARLY:
+        if step.length < NEARLY:
             break
-        fit = newton.polish(model, observed, fit, min(newton.REFRESH, iterations), n_jobs, tolerance=ROUGH).fit
+        found = newton.polish(model, observed, step.fit, min(newton.REFRESH, iterations), n_jobs, tolerance=ROUGH)
+        step = after(found.fit, step)
     for _ in range(MOST_TURNS):
-        found = newton.polish(model, observed, fit, iterations, n_jobs)
+        found = newton.polish(model, observed, step.fit, iterations, n_jobs)
         if not found.converged:
             return found
-        fit, length = _stepped(model, _linearised(model, observed, found.fit, chosen), found.fit, MOST_STEPS)
-        if length < SETTLED:
+        step = after(found.fit, step)
+        if step.length < SETTLED:
             return found
     return found._replace(converged=False)

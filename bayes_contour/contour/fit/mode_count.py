@@ -48,6 +48,7 @@ class _SlidingFit:
         self.metrics = np.eye(n_axes)[..., None] - (1 - SLIDING) * self.tangents[:, None] * self.tangents[:, :, None]
         self.moves = similarity_moves(curves).mT.reshape(count, -1, n_axes * n_points)
         self.weighted_moves = self._weighted(self.moves)
+        self.move_grams = self.weighted_moves @ self.moves.mT
 
     def _weighted(self, vectors: Floats) -> Floats:
         """(N, C, D points), each times its curve's metric."""
@@ -64,6 +65,18 @@ class _SlidingFit:
         targets = (scores.T @ self._weighted(curves[:, None])[:, 0]).reshape(-1, n_points).T
         return solve_each(np.ascontiguousarray(grams), targets.copy(), RIDGE).T.reshape(width, -1)
 
+    def _scores_and_poses(self, modes: Floats, target: Floats) -> Floats:
+        count, n_axes, n_points = self.curves.shape
+        width = len(modes)
+        by_axis = modes.reshape(width, n_axes, n_points)
+        pairs = (by_axis[:, None, :, None] * by_axis[:, None]).reshape(width**2, self.metrics[0].size)
+        grams = np.empty((count, *[width + self.moves.shape[1]] * 2))  # only the upper half is read
+        grams[:, :width, :width] = (self.metrics.reshape(count, -1) @ pairs.T).reshape(count, width, width)
+        grams[:, :width, width:] = modes @ self.weighted_moves.mT
+        grams[:, width:, width:] = self.move_grams
+        pulls = self._weighted(target[:, None])[:, 0] @ modes.T, np.matvec(self.weighted_moves, target)
+        return solve_each(grams, np.hstack(pulls), RIDGE)
+
     def fit(self, scores: Floats) -> _Across:
         """Alternate the shapes with the scores and poses."""
         count, width = scores.shape
@@ -72,15 +85,12 @@ class _SlidingFit:
         left = np.inf
         for _ in range(SWEEPS):
             shapes = self._shapes(moved, scores)
-            modes = np.broadcast_to(shapes[1:], (count, *shapes[1:].shape))
-            columns = np.hstack([modes, self.moves])
-            weighted = np.hstack([self._weighted(modes), self.weighted_moves])
             target = curves - shapes[0]
-            solution = solve_each(weighted @ columns.mT, (weighted @ target[..., None])[..., 0], RIDGE)
-            residuals = (target - (solution[:, None] @ columns)[:, 0]).reshape(self.curves.shape)
+            solution = self._scores_and_poses(shapes[1:], target)
+            scores[:, 1:], poses = np.split(solution, [width - 1], axis=1)
+            residuals = target - scores[:, 1:] @ shapes[1:] - (poses[:, None] @ self.moves)[:, 0]
+            residuals = residuals.reshape(self.curves.shape)
             across = np.einsum("nrap,nap->nrp", self.normals, residuals).reshape(count, -1)
-            scores[:, 1:] = solution[:, : width - 1]
-            poses = solution[:, width - 1 :]
             moved = curves - ((poses - poses.mean(axis=0))[:, None] @ self.moves)[:, 0]
             before = left
             left = (across**2).sum()

@@ -26,7 +26,7 @@ from bayes_contour.contour.model.observed import Observed
 from bayes_contour.contour.model.structure import Fit, Model
 
 # Specimens in a task. Threads gain nothing on tasks much under 10 ms, which they spend handing over the GIL.
-GRADIENT_BATCH = 256
+GRADIENT_BATCH = 128
 CURVATURE_BATCH = 64
 SOLVED_BLOCKS = 8  # of those batches, in a task of the preconditioner
 FLOOR = 1e-4
@@ -70,7 +70,7 @@ def _over_batches[T](
     if len(observed) <= size:
         return [function(model, observed, fit)]
     tasks = [(model, observed.take(batch), fit.take(batch)) for batch in batches(len(observed), size)]
-    return parallel.run(function, tasks, n_jobs if len(observed) > 2 * GRADIENT_BATCH else 1)
+    return parallel.run(function, tasks, n_jobs if len(observed) > 3 * GRADIENT_BATCH else 1)
 
 
 def value_and_gradient(model: Model, observed: Observed, fit: Fit, n_jobs: int | None) -> Height:

@@ -12,7 +12,7 @@ from bayes_contour.contour.fit.stand_ins import with_held_noise, with_stand_ins
 from bayes_contour.contour.geometry.domain import Domain
 from bayes_contour.contour.model import bases
 from bayes_contour.contour.model.latent import GaussianLatent
-from bayes_contour.contour.model.observed import Observed, WorkingPoints
+from bayes_contour.contour.model.observed import MISSING, Observed, WorkingPoints
 from bayes_contour.contour.model.settings import DEFAULT, Settings
 from bayes_contour.contour.model.structure import Fit, Model, Part
 
@@ -56,13 +56,29 @@ class Learnt(NamedTuple):
 type Learner = Callable[[Observed, list[Tracing], FitOptions], Learnt]
 
 
+def _sparsest_step(working: WorkingPoints, domain: Domain) -> float:
+    """The usual time between points, along the tenth of the curve where the specimens have fewest.
+
+    Outlines traced at even angles are all sparse in the same places, where a finer basis gives the modes spikes.
+    """
+    grid = (np.arange(MOST_BASIS) + 0.5) / MOST_BASIS
+    steps = []
+    for times, count in zip(working.times, working.counts, strict=True):
+        own = times[:count]
+        gaps = np.diff(own, prepend=-np.inf, append=own[0] + 1 if domain.closed and count else np.inf)
+        steps.append(gaps[np.searchsorted(own, domain.onward(grid, times[0]), side="right")])
+    usual = np.ma.median(np.ma.masked_greater(steps, MISSING), axis=0).compressed()
+    return float(np.quantile(usual, 0.9)) if len(usual) else MISSING
+
+
 def _part(working: WorkingPoints, tracing: Tracing, options: FitOptions) -> Part:
     if tracing.n_landmarks:
         return Part.of_landmarks(tracing.n_landmarks, tracing.frame)
     domain = tracing.domain
     size = options.n_basis
     if size == "auto":  # no finer than the points, or their noise, can resolve: a finer basis fits the noise
-        resolved = min(0.75 * np.median(working.counts[working.counts > 0]), 0.4 / max(tracing.blur, 1e-9))
+        by_count = 0.75 * np.median(working.counts[working.counts > 0])
+        resolved = min(by_count, 1 / _sparsest_step(working, domain), 0.4 / max(tracing.blur, 1e-9))
         size = np.clip(resolved, FEWEST_BASIS, MOST_BASIS)
     curve_table = bases.table(options.basis, int(size), domain)
     warp_table = bases.table(options.basis, options.n_warp_basis, domain) if options.warp else bases.NO_WARP

@@ -86,6 +86,23 @@ def with_held_noise(model: Model, observed: Observed, fit: Fit, coarse: bool = F
     return model.with_priors(held_noise=tuple(float(noise.noise_sd) for noise in noises))
 
 
+def held_errors(model: Model, observed: Observed, fit: Fit) -> tuple[float, ...]:
+    """The standard error of the log of each part's residual sd, from how the specimens differ in it."""
+    fit = fit.take(observed.members)
+    observed = observed.take(observed.members)
+    features = model.latent.features(posterior_scores(model, observed, fit))
+    errors = []
+    for part in parts_at(model, observed, fit):
+        counts = part.working.counts
+        squares = (part.residuals(features) ** 2).sum(axis=(1, 2))
+        shares = squares / squares.sum() - counts / counts.sum()
+        having = int(np.count_nonzero(counts))
+        independent = 2 / (model.n_axes * counts.sum())  # the least, which is all that one specimen can say
+        variance = float(shares @ shares) * having / max(having - 1, 1)
+        errors.append(max(variance, float(independent)) ** 0.5 / 2)
+    return tuple(errors)
+
+
 def with_stand_ins(model: Model, observed: Observed, fit: Fit) -> Observed:
     """What the curves are learnt from. `fit` need only be rough."""
     few = _few_are_whole(model, observed)

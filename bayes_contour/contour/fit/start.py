@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy import linalg
+from scipy.linalg import lapack
 
 from bayes_contour import parallel
 from bayes_contour.arrays import Flags, Floats, batches
@@ -14,7 +15,7 @@ from bayes_contour.contour.geometry.pose import Pose
 from bayes_contour.contour.geometry.procrustes import procrustes
 from bayes_contour.contour.model.likelihood import parts_at, posterior_scores
 from bayes_contour.contour.model.noise import MaternNoise, WhiteNoise
-from bayes_contour.contour.model.observed import Observed
+from bayes_contour.contour.model.observed import Observed, WorkingPoints
 from bayes_contour.contour.model.structure import Fit, Model, Part
 from bayes_contour.errors import InputError
 
@@ -26,21 +27,20 @@ class OwnCurves(NamedTuple):
     poses: list[Pose]  # that took each specimen there, for each frame
 
 
-def _curve_through(part: Part, points: Floats, times: Floats) -> Floats:
-    """(K, D), by least squares with a little of the part's penalty."""
-    design = part.design(times)
-    gram = design.T @ design
-    gram += 1e-3 * gram.trace() / part.penalty.trace() * part.penalty
-    return linalg.cho_solve(linalg.cho_factor(gram, check_finite=False), design.T @ points, check_finite=False)
+def _part_through(part: Part, working: WorkingPoints) -> Floats:
+    """(N, K, D), by least squares with a little of the part's penalty. It is zero where there are no points."""
+    design = part.design(working.times)
+    design[~working.mask] = 0
+    grams = design.mT @ design
+    traces = np.where(working.counts, np.einsum("nkk->n", grams), 1)
+    rows, columns = part.penalty.nonzero()
+    grams[:, rows, columns] += np.outer(1e-3 * traces / part.penalty.trace(), part.penalty[rows, columns])
+    pairs = zip(grams.mT, design.mT @ working.points, strict=True)
+    return np.array([lapack.dposv(*pair, lower=True, overwrite_a=True)[1] for pair in pairs])
 
 
 def _curves_through(model: Model, observed: Observed) -> Floats:
-    curves = np.zeros((len(observed), len(model.penalty), model.n_axes))
-    for part, working, rows in zip(model.parts, observed.parts, model.rows, strict=True):
-        for n in np.flatnonzero(working.counts):
-            count = working.counts[n]
-            curves[n, rows] = _curve_through(part, working.points[n, :count], working.times[n, :count])
-    return curves
+    return np.concatenate(list(map(_part_through, model.parts, observed.parts)), axis=1)
 
 
 def trusted(model: Model, observed: Observed, least: int) -> Flags:
@@ -88,7 +88,7 @@ def own_curves(model: Model, observed: Observed, n_jobs: int | None) -> OwnCurve
 
     for part, rows, points in zip(model.parts, model.rows, model.point_rows, strict=True):
         pose = poses[part.frame]
-        constant = np.linalg.lstsq(part.drawing, np.ones(len(part.times)))[0]
+        constant = linalg.lstsq(part.drawing, np.ones(len(part.times)), lapack_driver="gelsy")[0]
         curves[:, rows] = curves[:, rows] @ pose.rotation.mT + constant[:, None] * pose.translation[:, None]
         if len(broken := np.flatnonzero(~covered[:, points].all(axis=1))):
             away = drawn[broken, points] - mean[points]

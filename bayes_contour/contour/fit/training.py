@@ -16,6 +16,7 @@ from bayes_contour.contour.model.likelihood import posterior_scores
 from bayes_contour.contour.model.observed import Observed, WorkingPoints
 from bayes_contour.contour.record import Alignment, ContourRecord
 from bayes_contour.contour.search import given, study
+from bayes_contour.contour.search.detail import detailed_share
 from bayes_contour.contour.search.template import Template
 from bayes_contour.contour.search.working import LONGEST_GAP, observe
 from bayes_contour.io.outlines import Outlines
@@ -60,7 +61,7 @@ def train(
         outlines = given.with_known_landmarks(outlines, template.marks.names)
     sample = _sample(outlines, most, rules.seed)
     rest = np.setdiff1d(np.arange(len(outlines)), sample)
-    lengthy = applying.repays_processes(len(rest), rules.damaged)
+    lengthy = applying.repays_processes(len(rest), rules.damaged, rules.n_jobs)
     with (
         parallel.single_threaded_blas(),
         parallel.starting_workers(applying.fit_placed, rules.n_jobs) if lengthy else nullcontext(),
@@ -79,7 +80,7 @@ def train(
         noise = np.array([one.trace.noise for one in placed])
         # Stiff warps would keep the errors with which coarse outlines are matched, and those tell how each was traced.
         coarse = np.quantile([len(one.trace.points) for one in placed], 0.25) * LONGEST_GAP < 1
-        tracing = Tracing(template.domain, blur, noise, detailed=0.0 if coarse else template.detailed_share)
+        tracing = Tracing(template.domain, blur, noise, detailed=0.0 if coarse else detailed_share(template.detail))
         with progress.step("Fitting the model"):
             learnt, typical = in_standard_frame(learn(observed, [tracing], options), observed)
     trained = applying.Trained(template, searched.screen, learnt.model, learnt.fit.take(slice(0)), typical)
@@ -90,8 +91,9 @@ def train(
         return _training_rows(FittedBatch(outlines[sample[own]], placed[batch], searched.outlier[own], *fitted))
 
     gathered = Gathered(len(outlines))
-    for batch in batches(len(kept)):
-        gathered.put(sample[kept[batch]], as_learnt(batch))
+    slices = batches(len(kept), applying.BATCH)
+    for batch, rows in zip(slices, parallel.in_threads(as_learnt, list(zip(slices)), rules.n_jobs), strict=True):
+        gathered.put(sample[kept[batch]], rows)
     odd = [np.flatnonzero(left_out)[batch] for batch in batches(len(sample) - len(kept))]
     tasks = [
         (outlines[sample[own]], [searched.placed[k] for k in own], left_out[own], trained, _training_rows)

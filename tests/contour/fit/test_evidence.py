@@ -18,20 +18,20 @@ def test_misfit_and_tracing_are_told_apart_and_not_understated(domain):
     observed = study(domain, count=12)
     (working,) = observed.parts
     root = np.linalg.cholesky(reference.matern_covariance(working.times[0], 0.02, 1e-6, 0.025, domain.closed))
-    observed = observed.with_points(
-        [working.points + root @ np.random.default_rng(1).normal(size=working.points.shape)]
-    )
-    noise = learn(observed, domain, replace(OPTIONS, n_components=1, n_basis=48))[1]
-    assert noise.misfit_sd == pytest.approx(0.02, rel=0.12)
-    assert noise.tracing_sd == pytest.approx(0.004, rel=0.1)
-    assert noise.misfit_length == pytest.approx(0.025, rel=0.15)
+    found = []
+    for rng in map(np.random.default_rng, range(1, 9)):  # in one study, tracing_sd errs by a sixth
+        noisy = observed.with_points([working.points + root @ rng.normal(size=working.points.shape)])
+        noise = learn(noisy, domain, replace(OPTIONS, n_components=1, n_basis=48))[1]
+        found.append([noise.misfit_sd, noise.tracing_sd, noise.misfit_length])
+    assert np.mean(found, axis=0) == pytest.approx([0.02, 0.004, 0.025], rel=0.1)
 
 
 def test_the_noise_has_settled_when_a_fit_has_converged(data, monkeypatch):
     wings = bc.read_outlines(data / "outlines" / "mosquito_wings" / "outlines.csv")[:40]
     record = bc.PCM().fit(wings).record_
     further = evidence.noise_step(record.model, record.observed, record.fit).noises[0]
-    assert record.converged and further == pytest.approx(record.noise, rel=0.04)
+    # The tracing's share is so near zero that the data hardly fix its ratio.
+    assert record.converged and further == pytest.approx(tuple(record.noise), rel=0.02, abs=1e-5)
     monkeypatch.setattr(evidence, "SETTLED", 0.0)
     monkeypatch.setattr(evidence, "MOST_TURNS", 1)
     with pytest.warns(ConvergenceWarning):

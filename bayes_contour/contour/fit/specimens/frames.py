@@ -17,7 +17,7 @@ from bayes_contour.contour.planar import as_xy
 from bayes_contour.contour.record import AnyTemplate
 from bayes_contour.contour.search import given, study
 from bayes_contour.contour.search.features import SearchSettings
-from bayes_contour.contour.search.placing import Placed
+from bayes_contour.contour.search.placing import Placed, place_all
 from bayes_contour.errors import InputError
 from bayes_contour.io.names import some
 from bayes_contour.io.outlines import Outlines
@@ -154,20 +154,28 @@ def search_view(view: View, count: int, closed: bool | str, rules: study.Rules) 
     return template, _spread(view, laid, count)
 
 
-def place_view(view: View, count: int, template: AnyTemplate, finders: ChipFinders | None) -> Found:
-    """Against a finished template. With `finders`, whole curves are searched for chips."""
+def place_view(
+    view: View, count: int, template: AnyTemplate, finders: ChipFinders | None, stated: Floats | None = None
+) -> Found:
+    """Against a finished template. With `finders`, whole curves are searched for chips.
+
+    Whole specimens may be `stated` a hypothesis, as the (N, parts, 3) runners-up of their curves.
+    """
     if not len(view.having):
         return [None] * count
     if isinstance(template, FrameTemplate):
         searches = [curve.search for curve in template.curves]
         frame = chips.mend(view.frame, finders or {})
         traced = trace_frame(frame, [Domain(search.closed) for search in searches], searches[0].denoised)
-        laid = placing.place(traced, template)
+        laid = placing.place(traced, template, stated)
         _check_order(frame, laid, template)
         return _spread(view, laid, count)
     (outlines,) = view.frame.parts.values()
     traces = given.traces(outlines, template.closed)
-    placed = study.place_new(traces, outlines.partial, ~outlines.partial & (finders is not None), template, None, 1)
+    if stated is None:
+        placed = study.place_new(traces, outlines.partial, ~outlines.partial & (finders is not None), template, None, 1)
+    else:
+        placed = place_all(traces, template, stated=stated[:, 0])
     given.check_order(placed, template, outlines.names)
     return _planar(view, placed, template.closed, count)
 

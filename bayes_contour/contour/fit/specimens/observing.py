@@ -12,6 +12,7 @@ from bayes_contour.contour.joint.curves import Curve
 from bayes_contour.contour.joint.placing import FrameTemplate, Matched, Timed
 from bayes_contour.contour.model.observed import Observed, WorkingPoints
 from bayes_contour.contour.record import AnyTemplate
+from bayes_contour.contour.search.detail import detailed_share
 from bayes_contour.contour.search.features import SearchSettings
 from bayes_contour.contour.search.landmarks import Marks
 from bayes_contour.contour.search.working import LONGEST_GAP
@@ -51,7 +52,7 @@ def slots_of(templates: tuple[AnyTemplate, ...]) -> list[Slot]:
     for frame, template in enumerate(templates):
         if isinstance(template, FrameTemplate):
             slots += [
-                Slot(frame, k, curve.search, curve.marks, curve.detailed_share)
+                Slot(frame, k, curve.search, curve.marks, detailed_share(curve.detail))
                 for k, curve in enumerate(template.curves)
             ]
             slots += [Slot(frame, 0, None, None)] * bool(len(template.arrangement.layout.free))
@@ -62,7 +63,7 @@ def slots_of(templates: tuple[AnyTemplate, ...]) -> list[Slot]:
                     0,
                     template.search,
                     template.marks._replace(times=template.mark_times),
-                    template.detailed_share,
+                    detailed_share(template.detail),
                 )
             )
     return slots

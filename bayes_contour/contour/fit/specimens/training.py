@@ -64,12 +64,15 @@ def _fitted(specimens: Specimens, views: list[frames.Found], trained: SpecimenMo
     return FittedSpecimens(specimens, searched, observed, arcs, fit, trained.model, trained.typical)
 
 
-def fit_specimens(specimens: Specimens, trained: SpecimenModel) -> FittedSpecimens:
-    """Of specimens that are `frames.conformed` to the model."""
-    views = _placed(specimens, trained.templates, trained.finders)
+def _fit_views(specimens: Specimens, views: list[frames.Found], trained: SpecimenModel) -> FittedSpecimens:
     found = _fitted(specimens, views, trained)
     factors = size_factors(trained.model, found.observed, found.fit)
     return found if (factors == 1).all() else _fitted(specimens, observing.resized(views, factors), trained)
+
+
+def fit_specimens(specimens: Specimens, trained: SpecimenModel) -> FittedSpecimens:
+    """Of specimens that are `frames.conformed` to the model."""
+    return _fit_views(specimens, _placed(specimens, trained.templates, trained.finders), trained)
 
 
 def _described(specimens: Specimens, trained: SpecimenModel, describer: Describer) -> Rows:
@@ -228,6 +231,15 @@ def align(record: ContourRecord, new: Specimens, damaged: bool, n_jobs: int | No
     members = record.alignment.points[~record.alignment.outlier]
     rows["outlier"] = belonging.new_outliers(record.model, members, rows["points"])
     return describe.alignment(rows, record.model, record.specimens)
+
+
+def align_as_stated(record: ContourRecord, chosen: Indices, frame: int, stated: Floats) -> Alignment:
+    """Some of the fit's own whole specimens, whose curves in one frame are `stated` a start and a direction."""
+    specimens = frames.conformed(record.specimens[chosen], record.specimens)
+    each = enumerate(zip(frames.views_of(specimens), record.templates, strict=True))
+    views = [frames.place_view(view, len(chosen), own, None, stated if k == frame else None) for k, (view, own) in each]
+    rows = describe.specimen_rows(_fit_views(specimens, views, SpecimenModel.of(record, damaged=False)))
+    return describe.alignment(rows | {"outlier": np.zeros(len(chosen), bool)}, record.model, record.specimens)
 
 
 def _density_rows(batch: FittedSpecimens) -> Rows:
