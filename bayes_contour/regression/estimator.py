@@ -94,9 +94,9 @@ class ShapeRegression(RegressionWorkflow, BaseEstimator):
     whole one, from the same groups.
 
     Of `priors_`, `residual_sd` has an entry for each leading direction, in units of its sd about the fixed effects. In
-    the same units `group_sd` is each random level's typical sd, and `group_sd_spread` is how far its logarithm varies
-    between directions. `effect_sd` is the scale of the fixed effects, in units of the shapes' whole sd. These four
-    govern the effects. `variance_share` and `total_sd` govern only the levels' shares.
+    the same units `group_sd` is each random level's sd over all directions, and `group_sd_spread` is how far its
+    logarithm varies between them. `effect_sd` is the scale of the fixed effects, in units of the shapes' whole sd.
+    `variance_share`, each level's share of the variance, follows from these.
     """
 
     def __init__(

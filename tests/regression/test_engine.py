@@ -7,6 +7,7 @@ from scipy import stats
 from statsmodels.stats.oneway import anova_oneway
 
 import bayes_contour as bc
+from bayes_contour.regression import tables
 from bayes_contour.regression.engine.reference import rotation_p
 from bayes_contour.regression.engine.testing import Engine
 from tests.regression.studies import leaves, same
@@ -71,24 +72,27 @@ def test_each_levels_units_are_those_of_dense_algebra(rng):
 @pytest.mark.parametrize("ratio", [0.5, 2])
 def test_a_small_group_of_another_spread_is_seldom_found_to_differ(rng, ratio):
     groups = np.repeat(list("abc"), [8, 26, 26])
+    design = fit("g", rng.normal(size=60), g=groups).record_.design
     found = []
     for _ in range(200):
         values = rng.normal(size=(60, 8)) * SDS * np.where(groups == "a", ratio, 1)[:, None]
-        study = fit("g", values, g=groups)
+        engine = Engine(design.strata, values)
+        anova = tables.anova(design, engine, 99, rng)
         two = bc.group_test(values, groups == "a", n_permutations=99)
-        found.append([two.p_value, study.anova_["p_value"]["g"], study.pairs_["p_value"][0]])
+        found.append([two.p_value, anova["p_value"]["g"], tables.pairs(design, engine, 1, anova)["p_value"][0]])
     np.testing.assert_allclose((np.array(found) <= 0.05).mean(axis=0), 0.05, atol=0.04)
 
 
 @pytest.mark.parametrize(("treated", "plants", "ratio"), [(2, 4, 1), (4, 16, 2)])
 def test_a_treatment_of_few_plants_is_seldom_found(rng, treated, plants, ratio):
     plant = np.repeat(np.arange(plants), 4)
+    design = fit("fed + (1|plant)", rng.normal(size=len(plant)), fed=plant < treated, plant=plant).record_.design
     found = []
-    for _ in range(200):
+    for _ in range(500):
         own = rng.normal(size=(plants, 8))[plant] * np.where(plant < treated, ratio, 1)[:, None]
         values = (own + rng.normal(size=own.shape)) * SDS
-        found.append(fit("fed + (1|plant)", values, fed=plant < treated, plant=plant).anova_["p_value"]["fed"])
-    assert np.mean(np.array(found) <= 0.05) == pytest.approx(0.05, abs=0.04)
+        found.append(tables.anova(design, Engine(design.strata, values), 99, rng)["p_value"]["fed"])
+    assert np.mean(np.array(found) <= 0.05) == pytest.approx(0.05, abs=0.03)
 
 
 @pytest.mark.parametrize(("plants", "least"), [(8, 0.01), (24, 0.001)])

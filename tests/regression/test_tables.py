@@ -10,6 +10,9 @@ from scipy import optimize, stats
 from statsmodels.stats.anova import anova_lm
 
 import bayes_contour as bc
+from bayes_contour.contour.design.strata import Level
+from bayes_contour.regression.engine.disparity import spreads
+from bayes_contour.regression.engine.testing import indicators
 from tests.regression.studies import BULGE, CIRCLE, SHARED, TREE, broken, leaves, same, wobbles
 
 SHAPES, TABLE = leaves()
@@ -194,6 +197,18 @@ def test_landmarks_of_any_size_give_procrustes_distances(size):
     assert study.pairs_["distance"][0] == pytest.approx(distance)
     assert bc.group_test(size * unit, TABLE["fed"]).pairs["distance"][0] == pytest.approx(distance)
     np.testing.assert_allclose(study.disparity_["disparity"], [own.var(axis=0, ddof=1).sum() for own in (unfed, fed)])
+
+
+def test_two_groups_of_one_plant_each_have_no_test_of_their_spreads_and_the_rest_do():
+    plant = np.repeat(np.arange(8), 6)
+    accession = np.array(list("abcccddd"))[plant]
+    rng = np.random.default_rng(0)
+    shapes = CIRCLE + wobbles(rng, 8, 0.02)[plant] + wobbles(rng, 48, 0.02)
+    study = bc.ShapeRegression("accession + (1|plant)").fit(shapes, {"accession": accession, "plant": plant})
+    assert np.isfinite(study.disparity_[["lower", "upper", "p_value"]]).all(axis=None)
+    codes = pd.factorize(accession)[0]
+    pairs = spreads(shapes.reshape(48, -1), indicators(codes), codes, [Level("plant", plant, 8)], 99, rng).pairs
+    assert pairs["p_holm"].isna().tolist() == [True] + [False] * 5
 
 
 @pytest.mark.parametrize("specimens", [1, 3])

@@ -14,6 +14,7 @@ import pytensor.tensor as pt
 from pymc.logprob.transforms import Transform
 
 from bayes_contour.arrays import Floats
+from bayes_contour.bayes.regression.ops import Coloured
 from bayes_contour.contour.design.strata import Level, dense
 from bayes_contour.contour.design.study import Blocks
 
@@ -25,8 +26,8 @@ class _Conditioned(NamedTuple):
     scales: Any  # of the columns
     gain: Any  # of the largest level, by what the columns leave of its rows
     spread: Any  # and its sd about that
-    root: Any  # (directions, R, R): Cholesky's factor of the columns' precision
-    middle: Any  # (directions, R): its transpose times their mean
+    precisions: Any  # (directions, R, R), of the columns
+    pulls: Any  # (directions, R): those times their mean
 
 
 class _Whitened(Transform):
@@ -52,14 +53,10 @@ class _Whitened(Transform):
         scales = sds[self.blocks.owners]
         precision = 1 / (sds[-1] ** 2 + self._largest_sd(sds) ** 2)
         products = pt.dot(precision.T, (columns[:, :, None] * columns[:, None]).reshape(-1, size**2))
-        root = pt.linalg.cholesky(
-            np.eye(size) + products.reshape((-1, size, size)) * scales.T[:, None] * scales.T[..., None]
-        )
-        middle = pt.linalg.solve_triangular(
-            root, (scales * pt.dot(columns.T, precision * rows)).T, lower=True, b_ndim=1
-        )
+        precisions = np.eye(size) + products.reshape((-1, size, size)) * scales.T[:, None] * scales.T[..., None]
+        pulls = (scales * pt.dot(columns.T, precision * rows)).T
         gain = (self._largest_sd(sds) * precision)[: self.count]
-        return _Conditioned(rows, scales, gain, (sds[-1] * pt.sqrt(precision))[: self.count], root, middle)
+        return _Conditioned(rows, scales, gain, (sds[-1] * pt.sqrt(precision))[: self.count], precisions, pulls)
 
     def _largest_mean(self, given: _Conditioned, others: Any) -> Any:
         return given.gain * (given.rows - pt.dot(self.blocks.columns, given.scales * others))[: self.count]
@@ -67,17 +64,18 @@ class _Whitened(Transform):
     def forward(self, value: Any, *inputs: Any) -> Any:
         given = self._given(*inputs[-2:])
         others = value[self.count :]
-        white = (given.root * others.T[..., None]).sum(axis=1) - given.middle
+        mean, _, inverses = Coloured()(given.precisions, given.pulls, pt.zeros_like(given.pulls))
+        white = pt.matvec(inverses, pt.matvec(given.precisions, others.T - mean))
         return pt.concatenate([(value[: self.count] - self._largest_mean(given, others)) / given.spread, white.T])
 
     def backward(self, value: Any, *inputs: Any) -> Any:
         given = self._given(*inputs[-2:])
-        others = pt.linalg.solve_triangular(given.root.mT, given.middle + value[self.count :].T, b_ndim=1).T
+        others = Coloured()(given.precisions, given.pulls, value[self.count :].T)[0].T
         return pt.concatenate([self._largest_mean(given, others) + given.spread * value[: self.count], others])
 
     def log_jac_det(self, value: Any, *inputs: Any) -> Any:
         given = self._given(*inputs[-2:])
-        return pt.log(given.spread).sum() - pt.log(pt.diagonal(given.root, axis1=1, axis2=2)).sum()
+        return pt.log(given.spread).sum() + Coloured()(given.precisions, given.pulls, value[self.count :].T)[1]
 
     def fitted(self, effects: Any, sds: Any) -> Any:
         """(specimens, directions)."""

@@ -1,11 +1,11 @@
 """The PyMC model of a study: its variances, with every effect integrated out.
 
-Standard deviations are in units of each direction's own, about the fixed effects. A level has a typical one, and each
-direction departs from it by a factor whose spread is learnt, since a level's few groups say little about any one
-direction. The levels' shares of the whole variance have variables and a likelihood of their own; see `totals`.
+Standard deviations are in units of each direction's own, about the fixed effects. A level has one for its whole
+variance, and each direction departs from it by a factor whose spread is learnt, since a level's few groups say little
+about any one direction. The levels' shares are sums over the directions.
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -18,6 +18,9 @@ from bayes_contour.bayes.regression.effects import scores_given_blocks
 from bayes_contour.bayes.regression.ops import DesignLikelihood, structure
 from bayes_contour.contour.design.study import WIDE, Study
 
+# A direction is large because one level is large in it, so it departs further than the small ones. Pooled like them,
+# a slight level's share comes out too high. This one value was tried, on simulated plants.
+LARGE_DEPARTS = 36.0
 DIMS = {
     "residual_sd": ("direction",),
     "effect_sd": (),
@@ -25,7 +28,7 @@ DIMS = {
     "group_sd_spread": ("grouping",),
     "group_sd_offsets": ("grouping", "direction"),
     "variance_share": ("level",),
-    "total_sd": (),
+    "share_error": ("level",),
     "shapes": ("specimen", "direction"),
     "outlines": ("specimen", "point", "xy"),
     "mean_outline": ("point", "xy"),
@@ -41,7 +44,7 @@ def coordinates(study: Study) -> dict[str, Any]:
 
 
 def shapes(study: Study) -> dict[str, tuple[int, ...]]:
-    """The shape of each variable that is sampled."""
+    """The shape of each variable that the sds depend on."""
     names = [*default_priors(study), *["group_sd_offsets"] * bool(study.levels)]
     return {name: tuple(len(coordinates(study)[dim]) for dim in DIMS[name]) for name in names}
 
@@ -54,60 +57,56 @@ def default_priors(study: Study) -> dict[str, Any]:
     }
     if study.levels:
         found |= {"group_sd": pm.HalfNormal.dist(1), "group_sd_spread": pm.HalfNormal.dist(0.75)}
-        found["variance_share"] = pm.Dirichlet.dist(np.full(len(study.levels) + 1, 0.5))
-        found["total_sd"] = pm.LogNormal.dist(0, 1.5)
     return found
 
 
 def resolve(study: Study, given: Mapping[str, Any] | None) -> dict[str, Any]:
-    kinds = {"variance_share": user_priors.SIMPLEX}
-    variables = {name: (kinds.get(name, user_priors.POSITIVE), shape) for name, shape in shapes(study).items()}
+    variables = {name: (user_priors.POSITIVE, shape) for name, shape in shapes(study).items()}
     return user_priors.resolve(default_priors(study), given, variables)
 
 
-def sds_of(values: Mapping[str, Any], units: Any, xp: Any = np) -> Any:
+def offset_sds(weights: Any) -> Any:
+    return (1 + LARGE_DEPARTS * weights) ** 0.5
+
+
+def departures(values: Mapping[str, Any], weights: Any, xp: Any = np) -> tuple[Any, Any]:
+    """Each level's factor in each direction, and their root mean square under the directions' weights."""
+    offsets = values["group_sd_offsets"] - values["group_sd_offsets"].mean(axis=-1, keepdims=True)
+    factors = xp.exp(values["group_sd_spread"][..., None] * offsets)
+    return factors, xp.sqrt((weights * factors**2).sum(axis=-1))
+
+
+def sds_of(values: Mapping[str, Any], units: Any, weights: Any, xp: Any = np) -> Any:
     """The (..., blocks + 1, directions) sds of the levels, the mean, the fixed effects and the residual."""
     residual = values["residual_sd"][..., None, :] * units
     pieces = [xp.ones_like(residual) * WIDE, xp.ones_like(residual) * values["effect_sd"][..., None, None], residual]
     if "group_sd" in values:
-        offsets = values["group_sd_offsets"] - values["group_sd_offsets"].mean(axis=-1, keepdims=True)
-        pieces.insert(0, units * values["group_sd"][..., None] * xp.exp(values["group_sd_spread"][..., None] * offsets))
+        factors, size = departures(values, weights, xp)
+        pieces.insert(0, units * factors * (values["group_sd"] / size)[..., None])
     return xp.concatenate(pieces, axis=-2)
 
 
-def sized(prior: Any, shape: tuple[Any, ...]) -> Any:
-    """A prior with a variable's shape. One of several numbers, such as a Dirichlet, has it already."""
-    return prior if prior.owner.op.ndim_supp else user_priors.resized(prior, shape)
+def with_offsets(priors: Mapping[str, Any], weights: Any) -> dict[str, Any]:
+    """The prior of every variable that the sds depend on."""
+    offsets = {"group_sd_offsets": pm.Normal.dist(0, offset_sds(weights))} if "group_sd" in priors else {}
+    return {**priors, **offsets}
 
 
-def _variables(model: pm.Model, priors: Mapping[str, Any]) -> dict[str, Any]:
-    every = {**priors, **({"group_sd_offsets": pm.Normal.dist()} if "group_sd" in priors else {})}
+def _variables(model: pm.Model, priors: Mapping[str, Any], weights: Any) -> dict[str, Any]:
     return {
         name: model.register_rv(
-            sized(prior, tuple(model.dim_lengths[dim] for dim in DIMS[name])), name, dims=DIMS[name]
+            user_priors.resized(prior, tuple(model.dim_lengths[dim] for dim in DIMS[name])), name, dims=DIMS[name]
         )
-        for name, prior in every.items()
+        for name, prior in with_offsets(priors, weights).items()
     }
 
 
-def _add_totals(study: Study, values: Mapping[str, Any], hold: Callable[[str, Any], Any]) -> None:
-    """The likelihood of the shares. `hold` turns a named array into data of the model."""
+def shares(study: Study, sds: Floats, rng: np.random.Generator) -> dict[str, Floats]:
+    """For draws of the sds. The data do not inform `share_error`, so its posterior is its prior."""
     if not study.levels:
-        return
-    totals = study.totals
-    given = structure(study.whole)
-    spare = given["counts"][1]
-    given["counts"][1] = 0
-    rows, *rest = (hold(f"totals_{name}", value) for name, value in ({"rows": totals.rows} | given).items())
-    weights = hold(
-        "totals_counted",
-        np.array([totals.between / totals.rows.shape[1], totals.within * spare, totals.within * totals.leftover]),
-    )
-    sds = values["total_sd"] * pt.sqrt(values["variance_share"])
-    # The rows are residuals, so beside them these sds make the fixed effects' prior flat.
-    blocks = pt.concatenate([sds[:-1], pt.full(2, 20.0), sds[-1:]])[:, None] * pt.ones_like(rows[0])
-    between = weights[0] * DesignLikelihood()(rows, pt.zeros_like(rows[0]), blocks, *rest)[0]
-    pm.Potential("totals", between - weights[1] * pt.log(sds[-1]) - weights[2] / (2 * sds[-1] ** 2))
+        return {}
+    errors = rng.normal(size=(*sds.shape[:-2], len(study.levels) + 1))
+    return {"share_error": errors, "variance_share": study.shares.given(sds, errors)}
 
 
 def to_pymc(study: Study, priors: Mapping[str, Any]) -> pm.Model:
@@ -115,10 +114,13 @@ def to_pymc(study: Study, priors: Mapping[str, Any]) -> pm.Model:
     count = len(study.names)
     levels = study.whole.strata.levels
     with pm.Model(coords=coordinates(study)) as model:
-        values = _variables(model, priors)
-        sds = [sds_of(values, study.units, pt)[k] for k in range(len(levels) + 3)]
-        scores_given_blocks("shapes", study.fixed[:count], levels, 0.0, sds, study.scores, DIMS["shapes"])
-        _add_totals(study, values, lambda _, value: pt.as_tensor_variable(value))
+        values = _variables(model, priors, study.weights)
+        sds = sds_of(values, study.units, study.weights, pt)
+        by_block = [sds[k] for k in range(len(levels) + 3)]
+        scores_given_blocks("shapes", study.fixed[:count], levels, 0.0, by_block, study.scores, DIMS["shapes"])
+        if levels:
+            errors = pm.Normal("share_error", dims=DIMS["share_error"])
+            pm.Deterministic("variance_share", study.shares.given(sds, errors, pt), dims=DIMS["variance_share"])
     return model
 
 
@@ -127,10 +129,9 @@ def for_sampling(study: Study, priors: Mapping[str, Any], train: Indices | None 
     blocks = study.whole if train is None else study.blocks_of(train)
     scores: Floats = study.scores if train is None else study.scores[train]
     data = {"rows": blocks.strata.rotate(scores), "leftover": np.square(blocks.strata.leftover(scores)).sum(axis=0)}
-    with pm.Model(coords={dim: coordinates(study)[dim] for dim in ("direction", "grouping", "level")}) as model:
+    with pm.Model(coords={dim: coordinates(study)[dim] for dim in ("direction", "grouping")}) as model:
         rows, leftover, *rest = (pm.Data(name, value) for name, value in (data | structure(blocks)).items())
-        values = _variables(model, priors)
-        sds = sds_of(values, pm.Data("units", study.units), pt)
+        weights = pm.Data("direction_weights", study.weights)
+        sds = sds_of(_variables(model, priors, weights), pm.Data("units", study.units), weights, pt)
         pm.Potential("shapes", DesignLikelihood()(rows, leftover, sds, *rest)[0])
-        _add_totals(study, values, pm.Data)
     return model

@@ -27,10 +27,10 @@ def sample_posterior(study: Study, given: Mapping[str, Any] | None, run: nuts.Sa
     shape = run.chains, run.draws
     _check_size(np.prod(shape) * (len(study.readout) * study.directions.mean.size + len(study.names)))
     values, log_prior, statistics = _sample_variances(study, priors, run)
-    sds = models.sds_of(values, study.units)
+    sds = models.sds_of(values, study.units, study.weights)
     effects, log_likelihood = draw_effects(study, sds.reshape(-1, *sds.shape[2:]), run.rng)
     effects = effects.reshape(*shape, *effects.shape[1:])
-    values |= {"mean_outline": effects[:, :, 0]}
+    values |= {"mean_outline": effects[:, :, 0]} | models.shares(study, sds, run.rng)
     values |= {"effects": effects[:, :, 1:]} if study.effects else {}
     groups = {"posterior": values, "log_prior": log_prior, "observed_data": {"shapes": study.scores}}
     groups["log_likelihood"] = {"shapes": log_likelihood.reshape(*shape, -1)}
@@ -43,8 +43,7 @@ def _sample_variances(
     study: Study, priors: Mapping[str, Any], run: nuts.Sampling, train: Indices | None = None
 ) -> tuple[dict[str, Floats], dict[str, Floats], xr.Dataset]:
     model = models.for_sampling(study, priors, train)
-    free = models.shapes(study) | ({"variance_share": (len(study.levels),)} if study.levels else {})
-    start = {model.rvs_to_values[model[name]].name: np.zeros(shape) for name, shape in free.items()}
+    start = {model.rvs_to_values[model[name]].name: np.zeros(shape) for name, shape in models.shapes(study).items()}
     flat = compiled.Flattened(model, start)
     vectors, statistics = nuts.sample(flat.log_density(), flat.start, run)
     outputs = {name: model[name] for name in models.shapes(study)}
@@ -75,7 +74,10 @@ def draw_effects(study: Study, sds: Floats, rng: np.random.Generator) -> tuple[n
 
 def read_sds(study: Study, posterior: Any, draws: int | None = None) -> Floats:
     """(draws, blocks + 1, leading): all of a posterior's, or some that are evenly spread."""
-    sds = models.sds_of(tree.read_draws(posterior, models.shapes(study)), study.units)
+    values = tree.read_draws(posterior, models.shapes(study))
+    if "group_sd" in values and "total_sd" in posterior["posterior"]:  # in format 2, group_sd was a geometric mean
+        values["group_sd"] = values["group_sd"] * models.departures(values, study.weights)[1]
+    sds = models.sds_of(values, study.units, study.weights)
     for dim in {"grouping", "specimen", "effect"} & {str(d) for node in posterior.subtree for d in node.dims}:
         labels = next(node[dim] for node in posterior.subtree if dim in node.dims)
         if list(labels.to_numpy()) != list(models.coordinates(study)[dim]):
@@ -91,15 +93,15 @@ def read_sds(study: Study, posterior: Any, draws: int | None = None) -> Floats:
 def sample_prior_predictive(
     study: Study, given: Mapping[str, Any] | None, draws: int, rng: np.random.Generator
 ) -> xr.DataTree:
-    priors = models.resolve(study, given)
+    priors = models.with_offsets(models.resolve(study, given), study.weights)
     values = {}
     _check_size(draws * len(study.names) * study.directions.mean.size)
     for name, shape in models.shapes(study).items():
-        values[name] = user_priors.draw(models.sized(priors.get(name, pm.Normal.dist()), shape), draws, rng)
-    sds = models.sds_of(values, study.units)
+        values[name] = user_priors.draw(user_priors.resized(priors[name], shape), draws, rng)
+    sds = models.sds_of(values, study.units, study.weights)
     sizes = [*(block.shape[1] for block in study.whole.loadings), len(study.names)]
     *parts, noise = (rng.normal(size=(draws, size, sds.shape[2])) * sds[:, None, k] for k, size in enumerate(sizes))
-    prior = {name: value[None] for name, value in values.items()}
+    prior = {name: value[None] for name, value in (values | models.shares(study, sds, rng)).items()}
     return _predictive(study, {"prior": prior}, "prior_predictive", _fitted(study, parts) + noise)
 
 
@@ -120,7 +122,8 @@ def held_out(study: Study, folds: Sequence[Indices], random_seed: Any) -> Floats
     run = nuts.Sampling(100, 150, 1, 0.85, random_seed, False, 1)  # the effects are integrated out, so few draws serve
     for test in folds:
         train = np.setdiff1d(np.arange(len(found)), test)
-        sds = models.sds_of(_sample_variances(study, models.default_priors(study), run, train)[0], study.units)[0]
+        values = _sample_variances(study, models.default_priors(study), run, train)[0]
+        sds = models.sds_of(values, study.units, study.weights)[0]
         found[test] = special.logsumexp(study.predictive_log_density(sds, train, test), axis=0) - np.log(len(sds))
     return found
 

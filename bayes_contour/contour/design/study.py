@@ -15,8 +15,8 @@ from bayes_contour.arrays import Floats, Indices
 from bayes_contour.contour.design.directions import Directions
 from bayes_contour.contour.design.fragments import Fragment
 from bayes_contour.contour.design.reml import Projection, Response, estimate_ratios
+from bayes_contour.contour.design.shares import Shares, unseen_sds
 from bayes_contour.contour.design.strata import Level, Strata, dense, square_root
-from bayes_contour.contour.design.totals import Totals
 
 WIDE = 2.5  # a prior sd for fixed effects, none of which can exceed the scores' own sd of one
 SWEEPS = 20  # of drawing effects and broken specimens in turn, before any draw is kept
@@ -85,9 +85,17 @@ class Study:
         squares = np.square(self.residuals[:, : self.directions.leading]).sum(axis=0)
         return np.sqrt(np.maximum(squares / (len(self.names) - self.fixed.shape[1]), 1e-8))
 
+    @property
+    def weights(self) -> Floats:
+        """(leading,): each direction's share of their variance about the fixed effects."""
+        variances = self.directions.variances[: self.directions.leading] * self.units**2
+        return variances / variances.sum()
+
     @cached_property
-    def totals(self) -> Totals:
-        return Totals.of(self.whole.strata, self.residuals * np.sqrt(self.directions.variances))
+    def shares(self) -> Shares:
+        leading, small = np.split(self.directions.variances, [self.directions.leading])
+        errors = unseen_sds(self.whole.strata, self.residuals * np.sqrt(self.directions.variances))
+        return Shares(leading, self.small_sds**2 * small.sum(), errors)
 
     @cached_property
     def small_sds(self) -> Floats:

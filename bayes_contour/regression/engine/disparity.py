@@ -22,6 +22,15 @@ class Spreads(NamedTuple):
     pairs: pd.DataFrame  # first, second, ratio, p_value, p_holm; the groups by their codes
 
 
+def _strata(codes: Indices, levels: Sequence[Level]) -> Strata | None:
+    """Of these groups' means. None if each is a single unit of some level, and so cannot be told from that unit."""
+    varying = [level for level in levels if len(np.unique(level.codes)) > 1]
+    groups = Level("", codes, int(codes.max()) + 1)
+    if any(groups.lies_within(level.codes) for level in varying):
+        return None
+    return Strata(indicators(codes), varying)
+
+
 def spreads(
     values: Floats,
     basis: Floats,
@@ -43,16 +52,14 @@ def spreads(
     table = pd.DataFrame({"specimens": counts, "disparity": variances, "lower": np.nan, "upper": np.nan})
     pairs = pd.DataFrame(columns=["first", "second", "ratio", "p_value", "p_holm"])
     large = np.flatnonzero((counts >= FEWEST) & (left > 2) & (variances > 0))
-    if not len(large):
-        return Spreads(table, np.nan, pairs)
-
     rows = np.isin(codes, large)
     own = codes[rows]
+    if not len(large) or not (strata := _strata(own, [level.of(rows) for level in levels])):
+        return Spreads(table, np.nan, pairs)
+
     departures = (squares[rows] - freedom[rows] * variances[own]) * (counts / left.clip(1))[own]
     departures *= (left[own] - 0.5) / (left[own] - 1)
-    members = indicators(own)
-    strata = Strata(members, [level.of(rows) for level in levels])
-    means = members.max(axis=0) * np.eye(len(large))  # each group's mean, as weights on its coefficient
+    means = indicators(own).max(axis=0) * np.eye(len(large))  # each group's mean, as weights on its coefficient
 
     # A few specimens understate how long the tail of the distances is, so no group is surer than the usual one.
     relative = Engine(strata, 1 + (departures / variances[own])[:, None])
@@ -68,8 +75,10 @@ def spreads(
 
     def p_value(chosen: Indices) -> float:
         among = np.isin(own, chosen)
+        if not (theirs := _strata(own[among], [level.of(among) for level in strata.levels])):
+            return np.nan
         full = indicators(own[among])
-        engine = Engine(Strata(full, [level.of(among) for level in strata.levels]), sizes[among, None])
+        engine = Engine(theirs, sizes[among, None])
         return engine.term(np.full((len(full), 1), len(full) ** -0.5), full, n_permutations, rng).p_value
 
     overall = p_value(large)
@@ -79,4 +88,4 @@ def spreads(
         for a, b in compared
     ]
     pairs = pd.DataFrame(found, columns=pairs.columns[:-1])
-    return Spreads(table, overall, pairs.assign(p_holm=holm(pairs["p_value"])))
+    return Spreads(table, overall, pairs.assign(p_holm=holm(pairs["p_value"].dropna())))
