@@ -15,7 +15,7 @@ import bayes_contour
 ROOT = Path(bayes_contour.__file__).parent
 LAYERS = """errors,arrays,caches,progress compiling,parallel io copula,contour datasets bayes,storage estimators
 regression analysis report workflows cli __main__"""
-CONTOUR_LAYERS = "small_matrices,geometry planar model search joint record fit posterior design"
+CONTOUR_LAYERS = "small_matrices,peaks,geometry planar model search joint record fit posterior design"
 MODULES = {
     ".".join(path.relative_to(ROOT.parent).with_suffix("").parts).removesuffix(".__init__"): path
     for path in sorted(ROOT.rglob("*.py"))

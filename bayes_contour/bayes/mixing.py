@@ -4,9 +4,10 @@ They are ArviZ's figures. ArviZ takes the entries one at a time, which can take 
 """
 
 import numpy as np
-from scipy import fft, special, stats
+from scipy import fft, special
 
-from bayes_contour.arrays import Floats
+from bayes_contour.arrays import Floats, Indices
+from bayes_contour.compiling import kernel
 
 TAILS = (0.055, 0.945)
 
@@ -15,13 +16,28 @@ def _halves(draws: Floats) -> Floats:
     """(chain, draw, ...) as (entry, half of a chain, draw)."""
     flat = np.moveaxis(draws.reshape(*draws.shape[:2], -1), -1, 0)
     half = draws.shape[1] // 2
-    return np.concatenate([flat[..., :half], flat[..., -half:]], axis=1)
+    return np.ascontiguousarray(np.concatenate([flat[..., :half], flat[..., -half:]], axis=1))
+
+
+@kernel
+def _by_rank(values: Floats, order: Indices, table: Floats) -> Floats:
+    """Each row's values as entries of a table by twice their ranks from 0. Ties have their mean rank."""
+    found = np.empty(values.shape)
+    for row in range(len(values)):
+        first = 0
+        for last in range(values.shape[1]):
+            if last + 1 == values.shape[1] or values[row, order[row, last + 1]] != values[row, order[row, last]]:
+                for tied in range(first, last + 1):
+                    found[row, order[row, tied]] = table[first + last]
+                first = last + 1
+    return found
 
 
 def _normal_scores(halves: Floats) -> Floats:
-    ranks = stats.rankdata(halves.reshape(len(halves), -1), axis=1)
-    scores = special.ndtri((np.arange(2, 2 * ranks.shape[1] + 1) / 2 - 3 / 8) / (ranks.shape[1] + 1 / 4))
-    return scores[(2 * ranks).astype(int) - 2].reshape(halves.shape)
+    values = np.ascontiguousarray(halves.reshape(len(halves), -1), float)
+    count = values.shape[1]
+    table = special.ndtri((np.arange(2, 2 * count + 1) / 2 - 3 / 8) / (count + 1 / 4))
+    return _by_rank(values, values.argsort(axis=1), table).reshape(halves.shape)
 
 
 def _r_hat(halves: Floats) -> Floats:
@@ -58,7 +74,9 @@ def r_hat_of(draws: Floats) -> Floats:
 def mixing(draws: Floats) -> tuple[Floats, Floats]:
     """Of each entry of (chain, draw, ...) draws: R-hat, and the fewer of the bulk's and the tails' effective draws."""
     halves = _halves(draws)
-    low, middle, high = np.quantile(halves, [TAILS[0], 0.5, TAILS[1]], axis=(1, 2), keepdims=True)
+    low, middle, high = np.quantile(np.sort(halves.reshape(len(halves), -1)), [TAILS[0], 0.5, TAILS[1]], axis=1)[
+        ..., None, None
+    ]
     scores = _normal_scores(halves)
     r_hat = np.maximum(_r_hat(scores), _r_hat(_normal_scores(abs(halves - middle))))
     tails = (_effective((halves <= limit).astype(float)) for limit in (low, high))

@@ -23,7 +23,7 @@ ARVIZ_NAMES = {
     "logp": "lp",
     "mean_tree_accept": "acceptance_rate",
 }
-MOST_DEPTH = 10  # of a tree; nutpie's own flag is also raised by one that ends at a `target_integration_time`
+MOST_DEPTH = 10  # of a tree
 MOST_R_HAT = 1.02
 LEAST_EFFECTIVE_DRAWS_PER_CHAIN = 100
 
@@ -35,7 +35,7 @@ def whole_number(name: str, value: Any, least: int) -> int:
 
 
 def check_run(draws: int, tune: int, chains: int) -> None:
-    """Refuse lengths that NUTS cannot run with, before anything is compiled."""
+    """Refuse lengths that a sampler cannot run with, before anything is compiled."""
     whole_number("draws", draws, 4)
     whole_number("tune", tune, 10)
     whole_number("chains", chains, 1)
@@ -83,13 +83,12 @@ class Sampling:
 
 
 def sample(
-    log_density: Callable[[Floats], tuple[float, Floats]], start: Floats, run: Sampling, **settings: Any
+    log_density: Callable[[Floats], tuple[float, Floats]], start: Floats, run: Sampling
 ) -> tuple[Floats, xr.Dataset]:
     """NUTS on a function that returns a log-density and its gradient, such as `Flattened.log_density()`.
 
     Returns (chain, draw, size) vectors, and the sampler's statistics under the names that ArviZ reads. Chains begin
     at `start` plus a normal step of sd 0.5 on each axis, so the axes should be about a posterior sd long.
-    `settings` go to `nutpie.sample`.
     """
     compiled = from_pyfunc(
         len(start),
@@ -119,7 +118,6 @@ def sample(
             save_warmup=False,
             progress_bar=False,
             progress_callback=report,
-            **settings,
         )
     if trace["posterior"].sizes.get("draw", 0) < run.draws:  # nutpie swallows Ctrl-C and returns what it has
         raise KeyboardInterrupt
@@ -176,8 +174,6 @@ def warn_of_poor_sampling(posterior: xr.DataTree, names: Iterable[str], advice: 
         )
     deep = posterior["sample_stats"].data_vars.get("reached_max_treedepth")
     if deep is not None and deep.mean() > 0.05:
-        messages.append(
-            f"{float(deep.mean()):.0%} of the draws reached NUTS's greatest tree depth. Tune for longer. {advice}"
-        )
+        messages.append(f"{float(deep.mean()):.0%} of the draws took the most steps allowed. Tune for longer. {advice}")
     for message in messages:
         record_warning(posterior, message.strip())

@@ -8,9 +8,22 @@ from typing import Any
 
 import numba
 import numpy as np
+import pytensor.tensor as pt
+from pytensor.graph.basic import Apply
+from pytensor.graph.op import Op
 from pytensor.link.numba.dispatch.basic import get_numba_type, numba_njit, register_funcify_and_cache_key
 
 VERSION = sha256(Path(__file__).read_bytes()).hexdigest()  # cached graphs hold copies of `_through_python`'s functions
+
+
+class RankedOp(Op):
+    """An op whose outputs are arrays of floats, with so many axes each."""
+
+    output_ranks: tuple[int, ...]
+
+    def make_node(self, *inputs: Any) -> Apply:
+        tensors = [pt.as_tensor_variable(value) for value in inputs]
+        return Apply(self, tensors, [pt.tensor(dtype="float64", shape=(None,) * n) for n in self.output_ranks])
 
 
 def over_kernel[T: type](kernel: Callable[..., Any]) -> Callable[[T], T]:

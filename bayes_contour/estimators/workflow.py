@@ -61,7 +61,7 @@ class BayesianWorkflow[Record]:
         target_accept: float | None = None,
         progressbar: bool = True,
     ) -> "xr.DataTree":
-        """Sample the posterior by NUTS, starting from this fit.
+        """Sample the posterior by Hamiltonian Monte Carlo, starting from this fit.
 
         Parameters
         ----------

@@ -12,7 +12,7 @@ from bayes_contour.estimators.gmcm import GMCM
 from bayes_contour.io.netcdf import write_netcdf
 from bayes_contour.io.write import write_table
 from bayes_contour.report.sections import posterior_report
-from bayes_contour.report.words import count, sampling_sentence
+from bayes_contour.report.words import count, sampling_references, sampling_sentence
 from bayes_contour.workflows.run import Options, Run, name_of, running
 
 
@@ -36,7 +36,7 @@ def sample_saved(path: Path, options: Options, target_accept: float | None = Non
         if run.page and run.sampled:
             run.page.section("Methods")
             run.page.text(sampling_sentence(model, *run.sampled))
-            run.page.references(["Abril-Pla"])
+            run.page.references(sampling_references(model))
 
 
 def describe_saved(run: Run, model: Any, path: Path) -> None:

@@ -7,6 +7,7 @@ from bayes_contour.bayes import nuts
 from bayes_contour.bayes.mixing import r_hat_of
 from bayes_contour.contour.model.noise import WhiteNoise
 from bayes_contour.contour.model.observed import LEFT_OUT
+from bayes_contour.contour.posterior.shared_frame import stations
 from bayes_contour.contour.record import ContourRecord
 from bayes_contour.io.names import some
 
@@ -20,14 +21,15 @@ def warn(record: ContourRecord, posterior: xr.DataTree) -> None:
     names = np.array(record.alignment.names)
     checked = [name for name in CHECKED if name in draws.data_vars]
     of_specimens = slice(len(names) * (record.model.latent.dimensions + record.model.layout.size))
-    chain = posterior.isel(offset=of_specimens, missing_dims="ignore")  # the curves are checked as they are reported
+    # The curves are checked as they are reported, where neighbouring points say the same.
+    chain = posterior.isel(offset=of_specimens, point=stations(record.model, landmarks=True), missing_dims="ignore")
     nuts.warn_of_poor_sampling(chain, checked, "If that does not help, fit fewer components.")
     posterior.attrs |= chain.attrs
     r_hat = r_hat_of(np.nan_to_num(draws["correspondence"].to_numpy()[..., ::2])).max(axis=1)
     left_out = record.observed.looseness > LEFT_OUT
     covered = "The posterior covers only the one chosen."
     if "runner_up" in draws.data_vars:
-        covered = "The mean and the correspondences cover the runner-up in proportion, but the modes and scores do not."
+        covered = "The posterior covers the runner-up in proportion."
     doubts = {
         f"The correspondence of {{}} is ambiguous: the chains disagree on it (R-hat above {MOST_SPECIMEN_R_HAT}). Do "
         "not use those outlines' intervals; sample longer, or leave them out.": r_hat > MOST_SPECIMEN_R_HAT,

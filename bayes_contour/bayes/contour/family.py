@@ -10,7 +10,7 @@ CONTOUR = Family(
     posterior=posterior.sample_posterior,
     prior_predictive=predictive.sample_prior,
     posterior_predictive=predictive.sample_posterior,
-    tune=100,
+    tune=70,
     target_accept=0.8,
     draws=600,
 )

@@ -10,11 +10,9 @@ from typing import Any, NamedTuple
 import numpy as np
 import pytensor.tensor as pt
 from pytensor.gradient import DisconnectedType, grad_not_implemented
-from pytensor.graph.basic import Apply
-from pytensor.graph.op import Op
 
 from bayes_contour.arrays import Floats, Indices
-from bayes_contour.bayes.registration import over_kernel, over_method
+from bayes_contour.bayes.registration import RankedOp, over_kernel, over_method
 from bayes_contour.contour.geometry.domain import Domain
 from bayes_contour.contour.model import bases, filters, kernels, latent, noise, splines
 from bayes_contour.contour.model.observed import Observed
@@ -25,13 +23,7 @@ from bayes_contour.contour.posterior.parts import PartData, each_part
 from bayes_contour.contour.posterior.reparameterisation import Reparameterisation, Unfolded
 
 
-class _ContourOp(Op):
-    output_ranks: tuple[int, ...]
-
-    def make_node(self, *inputs: Any) -> Apply:
-        tensors = [pt.as_tensor_variable(value) for value in inputs]
-        return Apply(self, tensors, [pt.tensor(dtype="float64", shape=(None,) * n) for n in self.output_ranks])
-
+class _ContourOp(RankedOp):
     def pullback(self, inputs: Any, outputs: Any, cotangents: Any) -> list[Any]:
         """Of the first output, by the first inputs. Asking for any other gradient is an error."""
         only_first = all(isinstance(other.type, DisconnectedType) for other in cotangents[1:])
@@ -50,7 +42,9 @@ def _design(warp: Floats, shift: Floats, times: Floats, closed: Indices, table: 
     warped = np.empty(len(times))
     speeds = np.empty(len(times))
     splines.warp(times, warp, float(shift), domain.closed, warped, speeds)
-    by_warp = splines.warp_jacobian(times, warped, speeds, np.eye(len(warp)), domain.closed)
+    by_warp = splines.warp_jacobians(
+        times[None], warped[None], speeds[None], np.array([len(times)]), np.eye(len(warp)), domain.closed
+    )[0]
     return bases.evaluate(table, warped, domain), bases.evaluate(table, warped, domain, slopes=True), by_warp
 
 
@@ -131,7 +125,7 @@ class ScoresIntegratedOut(_StudyOp):
                 return constants(changed) - (matrices * integral.moments).sum(axis=(1, 2)) / 2
 
             d_splines = np.zeros((len(own), *as_splines[k].shape))
-            arguments = registered[k], as_splines[k], whitenings[k], grams[k].white
+            arguments = registered[k], as_splines[k], whitenings[k], grams[k]
             d_own[:, columns] += kernels.pullback(*arguments, integral.moments, d_splines)
             d_curves[:, rows] = np.einsum("mk,nmau->nkau", data.curve_table, d_splines, optimize=True)
             d_noises[:, k, :width] = noise.gradient(expected, values)[:, :width]

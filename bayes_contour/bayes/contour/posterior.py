@@ -10,7 +10,7 @@ import xarray as xr
 
 from bayes_contour import parallel, progress
 from bayes_contour.arrays import Floats, batches
-from bayes_contour.bayes import nuts, tree
+from bayes_contour.bayes import hamiltonian, nuts, tree
 from bayes_contour.bayes import priors as shared
 from bayes_contour.bayes.contour import cautions, priors
 from bayes_contour.bayes.contour.prepared import Prepared, prepare
@@ -19,14 +19,12 @@ from bayes_contour.contour.posterior.density import JointDensity, State
 from bayes_contour.contour.posterior.pointwise import Pointwise
 from bayes_contour.contour.posterior.reporting import Reporter
 from bayes_contour.contour.posterior.scales import MISFIT_LENGTH, noise_entries
+from bayes_contour.contour.posterior.unbending import Unbent
 from bayes_contour.contour.record import ContourRecord
 from bayes_contour.errors import InputError
 
-# The offsets are so nearly standard normal that following that part exactly halves the steps. Seven steps of this size
-# go half way round, so longer ones gain nothing, and they can diverge where the density is locally steeper. Smaller
-# steps stop at nearly half a turn, since going on to a U-turn would double them.
-STEPS = {"exact_normal_trajectory": True, "max_step_size": 0.55, "target_integration_time": 2.5}
 MOST_STORED = 10_000_000  # about 8 GB; a draw's curves take as much room as 50 outlines' parameters
+TOGETHER = 50  # draws in a task
 
 
 def sample_posterior(record: ContourRecord, given: Mapping[str, Any] | None, run: nuts.Sampling) -> xr.DataTree:
@@ -37,8 +35,9 @@ def sample_posterior(record: ContourRecord, given: Mapping[str, Any] | None, run
         )
     prepared = prepare(record, given, run.n_jobs)
     density = replace(prepared.density, own_prior=priors.own_prior(prepared.reporter.model, prepared.given))
-    vectors, statistics = nuts.sample(density, np.zeros(density.size), run, **STEPS)
-    values = _draws(prepared, vectors, run)
+    unbent = Unbent(density)
+    vectors, statistics = hamiltonian.sample(unbent, density.size, run)
+    values = _draws(prepared, np.apply_along_axis(unbent.bent, 2, vectors), run)
     groups: dict[str, Any] = {
         "log_likelihood": {"outlines": values.pop("log_likelihood")},
         "log_prior": _log_prior(prepared, values),
@@ -81,7 +80,7 @@ def _draws(prepared: Prepared, vectors: Floats, run: nuts.Sampling) -> dict[str,
     states = [prepared.density.state(vector) for vector in vectors.reshape(run.chains * run.draws, -1)]
     density = replace(prepared.density, scales=replace(prepared.density.scales, priors={}))  # workers need no priors
     pointwise = Pointwise(density, prepared.reporter.record.observed)
-    slices = batches(len(states), 100)
+    slices = batches(len(states), TOGETHER)
     seeds = run.rng.integers(2**63, size=len(slices))
     tasks = [
         (density, prepared.reporter, pointwise, states[batch], seed) for batch, seed in zip(slices, seeds, strict=True)
@@ -95,24 +94,26 @@ def _describe(
     density: JointDensity, reporter: Reporter, pointwise: Pointwise, states: list[State], seed: int
 ) -> dict[str, Floats]:
     rng = np.random.default_rng(seed)
-    draws = []
-    for state in states:
-        features, own = state.specimens[:2]
-        curves = density.draw_curves(state, rng)
-        errors = {name: rng.normal(size=size) for name, size in reporter.error_sizes.items()}
-        reported = reporter.report(curves, features, own, **errors)
-        draws.append(
-            reported.entries
-            | variables.own_variables(reporter.model, own)
-            | noise_entries(density.scales.noises(state.scales))
-            | {name: values for name, values in errors.items() if len(values)}
-            | {
-                "curve_sd": state.scales[density.scales.places["curve_sd"]],
-                "offsets": np.append(state.offsets, curves / state.scales[density.scales.of_curves]),
-                "log_likelihood": pointwise(state, reported.curves),
-            }
-        )
-    return {name: np.array([draw[name] for draw in draws]) for name in draws[0]}
+    scales = np.array([state.scales for state in states])
+    offsets = np.array([state.offsets for state in states])
+    features = np.array([state.specimens.features for state in states])
+    own = np.array([state.specimens.own for state in states])
+    curves = np.array([density.draw_curves(state, rng) for state in states])
+    errors = {name: rng.normal(size=(len(states), size)) for name, size in reporter.error_sizes.items()}
+    reported = reporter.report(curves, features, own, **errors)
+    noises = [noise_entries(density.scales.noises(row)) for row in scales]
+    units = curves / scales[:, None, None, density.scales.of_curves]
+    return (
+        reported.entries
+        | variables.own_variables(reporter.model, own)
+        | {name: np.array([one[name] for one in noises]) for name in noises[0]}
+        | {name: values for name, values in errors.items() if values.size}
+        | {
+            "curve_sd": scales[:, density.scales.places["curve_sd"]],
+            "offsets": np.hstack([offsets, units.reshape(len(states), -1)]),
+            "log_likelihood": pointwise(offsets, scales, reported.curves),
+        }
+    )
 
 
 def _log_prior(prepared: Prepared, values: dict[str, Floats]) -> dict[str, Floats]:

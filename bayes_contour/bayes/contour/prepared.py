@@ -26,7 +26,7 @@ def prepare(record: ContourRecord, given: Mapping[str, Any] | None, n_jobs: int 
     observed = preparation.sampled_data(record)
     preparation.check_size(record.model, observed)
     with parallel.single_threaded_blas(), progress.step("Finding the posterior's shape"):
-        model = priors.following(preparation.sampled_model(record.model), given)
+        model = priors.following(preparation.with_held_errors(record), given)
         scales = priors.of_scales(model, given)
         fit = preparation.refit(record.model, observed, record.fit, model, scales)
         density = preparation.prepare(model, observed, fit, np.ones((len(observed), 1)), scales)

@@ -17,7 +17,7 @@ from bayes_contour.contour.model import priors
 from bayes_contour.contour.model.structure import Model
 from bayes_contour.contour.posterior import scales
 from bayes_contour.contour.posterior.density import OwnPrior
-from bayes_contour.contour.posterior.preparation import sampled_model
+from bayes_contour.contour.posterior.preparation import with_held_errors
 from bayes_contour.contour.posterior.variables import own_columns
 from bayes_contour.contour.posterior.whitening import scale_groups
 from bayes_contour.contour.record import ContourRecord
@@ -41,7 +41,7 @@ def built_in(model: Model, names: tuple[str, ...]) -> dict[str, Any]:
 
 def of_sampler(record: ContourRecord) -> dict[str, Any]:
     bounded = pm.Uniform.dist(*scales.MISFIT_LENGTH)
-    return built_in(sampled_model(record.model), scales.NAMES) | {"misfit_length": bounded}
+    return built_in(with_held_errors(record), scales.NAMES) | {"misfit_length": bounded}
 
 
 def own_shapes(record: ContourRecord) -> dict[str, tuple[int, ...]]:
@@ -66,7 +66,12 @@ def resolve(record: ContourRecord, defaults: dict[str, Any], given: Mapping[str,
 
 
 def following(model: Model, given: Mapping[str, Any]) -> Model:
-    """The model with normal priors as wide as those given for `OWN`, from which to find the sampler's geometry."""
+    """The model with normal priors as wide as those given for `OWN`, from which to find the sampler's geometry.
+
+    A prior that is given for noise_sd sets a held one free.
+    """
+    if "noise_sd" in given:
+        model = model.with_priors(held_noise=(), held_errors=())
     rng = np.random.default_rng(0)
     sds = model.priors.own_sds
     sds |= {name: np.quantile(abs(shared.draw(given[name], 4000, rng)), 0.6827) for name in OWN if name in given}

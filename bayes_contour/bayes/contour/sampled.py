@@ -27,26 +27,36 @@ from bayes_contour.contour.model.priors import SHARES
 from bayes_contour.contour.posterior import preparation, prior_offsets, variables
 from bayes_contour.contour.posterior.reparameterisation import Unfolded
 from bayes_contour.contour.posterior.reporting import Reporter
+from bayes_contour.contour.posterior.unbending import lopsidedness
 from bayes_contour.contour.record import ContourRecord
 
 
 class _InPosteriorSds(shared.Bound):
-    """So that PyMC's jitter, and the first steps of its samplers, stay within the posterior."""
+    """So that PyMC's jitter, and the first steps of its samplers, stay within the posterior.
 
-    def __init__(self, prior: Any, share: bool, origin: Floats, sd: Floats) -> None:
+    A `skew` shortens the steps at a logit's steep side, where NUTS would diverge, and lengthens them in its long tail.
+    """
+
+    def __init__(self, prior: Any, share: bool, origin: Floats, sd: Floats, skew: Floats) -> None:
         super().__init__(prior, share)
         self.name = "scaled"
         self.origin = origin
         self.sd = sd
+        self.skew = skew
+
+    def _free(self, value: Any) -> Any:
+        return self.origin + self.sd * (pt.sinh(pt.arcsinh(value) + self.skew) - np.sinh(self.skew))
 
     def forward(self, value: Any, *_: Any) -> Any:
-        return (super().forward(value) - self.origin) / self.sd
+        in_sds = (super().forward(value) - self.origin) / self.sd
+        return pt.sinh(pt.arcsinh(in_sds + np.sinh(self.skew)) - self.skew)
 
     def backward(self, value: Any, *_: Any) -> Any:
-        return super().backward(self.origin + self.sd * value)
+        return super().backward(self._free(value))
 
     def log_jac_det(self, value: Any, *_: Any) -> Any:
-        return super().log_jac_det(self.origin + self.sd * value) + np.log(self.sd)
+        slope = self.sd * (np.cosh(self.skew) + np.sinh(self.skew) * value / pt.sqrt(1 + value**2))
+        return super().log_jac_det(self._free(value)) + pt.log(slope)
 
 
 class _Offsets(Transform):
@@ -114,7 +124,10 @@ class _Reported(Op):
 
     def _entries(self, curves: Floats, features: Floats, own: Floats, errors: Floats) -> dict[str, Floats]:
         first = self.reporter.error_sizes["sampling_error"]
-        return self.reporter.report(curves, features, own, errors[:first], errors[first:]).entries
+        found = self.reporter.report(
+            curves[None], features[None], own[None], errors[None, :first], errors[None, first:]
+        )
+        return {name: values[0] for name, values in found.entries.items()}
 
     def make_node(self, *inputs: Any) -> Apply:
         return Apply(self, list(inputs), [pt.tensor(dtype="float64", shape=shape) for shape in self.shapes.values()])
@@ -131,7 +144,8 @@ def _scales(prepared: Prepared, dims: Mapping[str, tuple[str, ...]]) -> dict[str
     for name, place in density.scales.places.items():
         prior = prepared.priors[name]
         own = place if dims[name] else place.start
-        transform = _InPosteriorSds(prior, name in SHARES, density.origin[own], sds[own])
+        skew = lopsidedness(density.origin[own], sds[own]) * (name in ("tracing_share", "misfit_length"))
+        transform = _InPosteriorSds(prior, name in SHARES, density.origin[own], sds[own], skew)
         found[name] = starting_at(starts[own], name, dims[name] or None, shared.of_shape(prior), transform)
     return found
 
@@ -175,8 +189,9 @@ def to_pymc(record: ContourRecord, given: Mapping[str, Any] | None, n_jobs: int 
         )
         rows = pieces.noise_rows(contour, {name: scales[name] for name in MaternNoise._fields})
         points = variables.side_by_side(record.observed, "points")
+        weighing = rows[:, 0].set(contour.priors.held_noise) if contour.priors.held_errors else rows
         pieces.outlines_given(
-            "outlines", contour, record, curves, features, own, rows, observed=points, dims=dims["outlines"]
+            "outlines", contour, record, curves, features, own, weighing, observed=points, dims=dims["outlines"]
         )
 
         noise = MaternNoise(*(rows[:, k] for k in range(3)))

@@ -15,15 +15,18 @@ import numpy as np
 
 from bayes_contour.arrays import Floats
 from bayes_contour.compiling import kernel
-from bayes_contour.contour.model import filters, registration
+from bayes_contour.contour.model import filters
+from bayes_contour.contour.model.noise import MaternNoise
 from bayes_contour.contour.model.observed import Observed
+from bayes_contour.contour.model.registration import Registered
 from bayes_contour.contour.model.structure import Model, apply_basis
-from bayes_contour.contour.posterior.conditional import CurveProblem, bases_at, own_gradient, residual_gradient, solve
+from bayes_contour.contour.posterior.conditional import CurveProblem, ResidualGradient, bases_at, own_gradient, solve
+from bayes_contour.contour.posterior.noise_slopes import nudged_gains
 from bayes_contour.contour.posterior.parts import Nudged, PartData, each_part, noise_terms
 from bayes_contour.contour.small_matrices import invert
 
 CLOSE = 1e-4  # twice the log-density that the solver may leave
-SAMPLING = 0.05  # the same, for NUTS: far below the determinant's error
+SAMPLING = 0.05  # the same, for the chains: far below the determinant's error
 
 
 class Solving(NamedTuple):
@@ -38,8 +41,7 @@ class Solving(NamedTuple):
 
 class Solved(NamedTuple):
     problem: CurveProblem
-    registered: registration.Registered
-    amplitudes: Floats  # the curves' conditional mean
+    at_mean: ResidualGradient  # the curves' conditional one
     inverses: Floats  # (K, U, U), of their precision's blocks
     log_ratio: float  # of the prior precision's determinant to the conditional's, on one axis
 
@@ -76,11 +78,10 @@ def _products(features: Floats) -> Floats:
 
 
 @kernel
-def solve_part(features: Floats, precisions: Floats, own: Floats, data: PartData, solving: Solving) -> Solved:
-    """`own` holds the parameters that the part depends on."""
+def solve_part(
+    features: Floats, precisions: Floats, registered: Registered, data: PartData, solving: Solving
+) -> Solved:
     size, _, n_features = solving.guess.shape
-    closed = bool(data.closed.item())
-    registered = registration.register(data.points, data.times, data.counts, closed, data.warp_table, own)
 
     # For each wave, the data's precision is the sum of its information times γγ'.
     blocks = np.dot(solving.information, _products(features)).reshape(size, n_features, n_features)
@@ -95,27 +96,25 @@ def solve_part(features: Floats, precisions: Floats, own: Floats, data: PartData
         log_ratio += size * np.log(precisions[u])
 
     bases = bases_at(registered, len(data.spline_waves))
-    pulls = np.zeros(data.points.shape)
     problem = CurveProblem(
-        bases, registered.points, solving.steps, data.spline_waves, features, prior, solving.prior_mean, pulls
+        bases, registered.points, solving.steps, data.spline_waves, features, prior, solving.prior_mean
     )
-    return Solved(problem, registered, solve(problem, blocks, solving.guess, solving.tolerance), blocks, log_ratio)
+    return Solved(problem, solve(problem, blocks, solving.guess, solving.tolerance), blocks, log_ratio)
 
 
-@kernel
 def conditional_mean(features: Floats, precisions: Floats, own: Floats, data: PartData, solving: Solving) -> Floats:
-    """One part's, as multiples of the waves."""
-    return solve_part(features, precisions, own, data, solving).amplitudes
+    """One part's, as multiples of the waves. `own` holds the parameters that the part depends on."""
+    return solve_part(features, precisions, data.register(own), data, solving).at_mean.amplitudes
 
 
 @kernel
 def part_likelihood(
-    features: Floats, precisions: Floats, own: Floats, data: PartData, solving: Solving
+    features: Floats, precisions: Floats, registered: Registered, data: PartData, solving: Solving
 ) -> PartLikelihood:
     total, n_features = features.shape
     size, n_axes, _ = solving.guess.shape
-    problem, registered, amplitudes, inverses, log_ratio = solve_part(features, precisions, own, data, solving)
-    at_mean = residual_gradient(problem, amplitudes, np.float64(1))
+    problem, at_mean, inverses, log_ratio = solve_part(features, precisions, registered, data, solving)
+    amplitudes = at_mean.amplitudes
 
     d_precisions = np.empty(n_features)
     for u in range(n_features):
@@ -132,7 +131,7 @@ def part_likelihood(
             d_features[n, u] = -d_features[n, u]
             for v in range(n_features):
                 d_features[n, u] -= n_axes * uncertainty[n, u * n_features + v] * features[n, v]
-    d_own, residuals = own_gradient(registered, problem.bases, at_mean.own_curves, problem.pulls)
+    d_own, residuals = own_gradient(registered, problem.bases, at_mean.own_curves, at_mean.pulls)
     variances = np.dot(inverses.reshape(size, -1), _products(features).T)
     value = (n_axes * log_ratio - at_mean.square) / 2
     return PartLikelihood(value, d_features, d_precisions, d_own, amplitudes, residuals, variances)
@@ -141,11 +140,14 @@ def part_likelihood(
 def _noise_gradient(data: PartData, values: Floats, whitening: filters.Filters, part: PartLikelihood) -> Floats:
     """That of the points' log-density, averaged over the curves as they are now (Fisher's identity)."""
     nudged = Nudged.of(values)
-    whitenings = [whitening, *map(data.filters, nudged.values[1:])]
-    unknown = [
-        data.points.shape[2] * np.einsum("kn,kn->n", data.information(row), part.variances) for row in nudged.values
-    ]
-    return noise_terms(part.residuals, nudged, whitenings, unknown).d_noise.sum(axis=0)
+    n_axes = data.points.shape[2]
+    unknown = np.array([n_axes * np.einsum("kn,kn->n", data.information(row), part.variances) for row in nudged.values])
+    if len(values) < len(MaternNoise._fields):
+        whitenings = [whitening, *map(data.filters, nudged.values[1:])]
+        return noise_terms(part.residuals, nudged, whitenings, unknown).d_noise.sum(axis=0)
+    first, gains = nudged_gains(part.residuals, data.gaps, whitening, data.looseness, bool(data.closed), nudged.values)
+    unknown = unknown.sum(axis=1)
+    return nudged.slopes(gains - unknown / 2, unknown[0] - 2 * first - n_axes * data.counts.sum())
 
 
 @dataclass(frozen=True)
@@ -183,7 +185,7 @@ class CurvesIntegratedOut:
         ):
             whitening = data.filters(values)
             solving = Solving(whitening.steps, data.information(values), guess, np.zeros(guess.shape), self.tolerance)
-            part = part_likelihood(features, precisions, own.take(columns, axis=1), data, solving)
+            part = part_likelihood(features, precisions, data.register(own.take(columns, axis=1)), data, solving)
             value += part.value + self.model.n_axes * whitening.log_constants.sum()
             d_features += part.d_features
             d_precisions += part.d_precisions

@@ -35,17 +35,18 @@ class CurveProblem(NamedTuple):
     features: Floats
     prior: Floats  # (K, U), the amplitudes' precision
     prior_mean: Floats
-    pulls: Floats  # (N, J, D), left holding the residuals' precision times the latest residuals
 
 
 class ResidualGradient(NamedTuple):
-    """The sum of squares of the data and the prior, and the gradients of half of it."""
+    """At some amplitudes: the sum of squares of the data and the prior, and the gradients of half of it."""
 
     square: float
+    amplitudes: Floats
     by_amplitudes: Floats
     curves: Floats  # (M, D, U), as B-splines
     own_curves: Floats  # (N, M, D), each specimen's
     by_own_curves: Floats
+    pulls: Floats  # (N, J, D): the residuals' precision times the residuals
 
 
 @kernel(inline=True)
@@ -145,10 +146,11 @@ def residual_gradient(problem: CurveProblem, amplitudes: Floats, weight: float) 
     curves = np.dot(problem.waves, amplitudes.reshape(size, -1)).reshape(n_splines, n_axes, n_features)
     own_curves = np.dot(problem.features, curves.reshape(-1, n_features).T).reshape(total, n_splines, n_axes)
     by_own = np.zeros(own_curves.shape)
+    pulls = np.zeros(problem.points.shape)
     square = 0.0
     for n in range(total):
         square += _pull(
-            problem.bases[n], problem.steps[n], own_curves[n], problem.points[n], weight, problem.pulls[n], by_own[n]
+            problem.bases[n], problem.steps[n], own_curves[n], problem.points[n], weight, pulls[n], by_own[n]
         )
     by_curves = np.dot(by_own.reshape(total, -1).T, problem.features)
     gradient = np.dot(problem.waves.T, by_curves.reshape(n_splines, -1)).reshape(amplitudes.shape)
@@ -158,7 +160,7 @@ def residual_gradient(problem: CurveProblem, amplitudes: Floats, weight: float) 
                 off = amplitudes[k, a, u] - weight * problem.prior_mean[k, a, u]
                 gradient[k, a, u] += problem.prior[k, u] * off
                 square += problem.prior[k, u] * off**2
-    return ResidualGradient(square, gradient, curves, own_curves, by_own)
+    return ResidualGradient(square, amplitudes, gradient, curves, own_curves, by_own, pulls)
 
 
 @kernel
@@ -208,14 +210,15 @@ def _add(target: Floats, factor: float, source: Floats) -> None:
 
 
 @kernel
-def solve(problem: CurveProblem, inverses: Floats, guess: Floats, tolerance: float) -> Floats:
+def solve(problem: CurveProblem, inverses: Floats, guess: Floats, tolerance: float) -> ResidualGradient:
     """By conjugate gradients, preconditioned with the (K, U, U) inverses of the precision's blocks.
 
     The tolerance is of twice the log-density still to be gained.
     """
     size, n_axes, n_features = guess.shape
-    amplitudes = guess.copy()
-    gradient = residual_gradient(problem, amplitudes, np.float64(1)).by_amplitudes
+    now = residual_gradient(problem, guess.copy(), np.float64(1))
+    square = now.square
+    gradient = now.by_amplitudes
     last_direction = np.zeros(guess.shape)
     last_gain = 1.0
     for _ in range(MOST_ITERATIONS):
@@ -233,8 +236,9 @@ def solve(problem: CurveProblem, inverses: Floats, guess: Floats, tolerance: flo
             break
         _add(direction, gain / last_gain, last_direction)
         along = residual_gradient(problem, direction, np.float64(0))
-        _add(amplitudes, -gain / along.square, direction)
-        _add(gradient, -gain / along.square, along.by_amplitudes)
+        for field in range(len(now) - 1):
+            _add(now[1:][field], -gain / along.square, along[1:][field])
+        square -= gain**2 / along.square
         last_direction = direction
         last_gain = gain
-    return amplitudes
+    return ResidualGradient(square, *now[1:])

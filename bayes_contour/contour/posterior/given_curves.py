@@ -14,6 +14,7 @@ from bayes_contour.contour.model.structure import apply_basis, weighted
 from bayes_contour.contour.posterior import collapsed
 from bayes_contour.contour.posterior.conditional import specimen_gradients
 from bayes_contour.contour.posterior.parts import Nudged, PartData, noise_terms
+from bayes_contour.contour.small_matrices import inverse_roots
 
 PULL = 100.0  # the solver's tolerance is absolute, so a gradient is brought to this many sds before it is solved for
 
@@ -69,10 +70,7 @@ class CurveCoordinates:
     def place(self, offsets: Floats, given: Conditions) -> PlacedCurves:
         blocks = (self.information[:, None] * given.features.T) @ given.features
         blocks += self.data.roughness[:, None, None] * np.diag(given.precisions)
-        try:
-            inverses = np.linalg.inv(np.linalg.cholesky(blocks))
-        except np.linalg.LinAlgError:  # a step has overshot, and NUTS will reject it
-            inverses = np.full(blocks.shape, np.nan)
+        inverses = inverse_roots(blocks)
         mean = self._mean(given, self.data, np.zeros(offsets.shape))
         log_jacobian = offsets.shape[1] * np.log(inverses.diagonal(0, 1, 2)).sum()
         return PlacedCurves(apply_basis(self.data.waves, mean + offsets @ inverses), log_jacobian, mean, inverses)

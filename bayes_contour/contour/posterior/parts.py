@@ -86,7 +86,7 @@ class NoiseTerms(NamedTuple):
 
 
 def noise_terms(
-    residuals: Floats, nudged: Nudged, whitenings: Sequence[filters.Filters], further: Sequence[Floats] | None = None
+    residuals: Floats, nudged: Nudged, whitenings: Sequence[filters.Filters], further: Floats | None = None
 ) -> NoiseTerms:
     """Each specimen's log-density of its residuals, under the filters of each row of `nudged`.
 

@@ -16,17 +16,18 @@ from bayes_contour.contour.model.linearised import Linearised
 from bayes_contour.contour.model.observed import Observed
 from bayes_contour.contour.model.priors import WALL_SD
 from bayes_contour.contour.model.structure import Fit
-from bayes_contour.contour.posterior.density import JointDensity, State
+from bayes_contour.contour.posterior.density import JointDensity
 from bayes_contour.contour.posterior.reparameterisation import unfold
 
 NUDGE = 0.05  # of the log of a noise's sd
+TOGETHER = 128  # specimens
 LONG_WAVES = 12  # of a part, whose information stands for that on its warp and pose
 
 
 class Pointwise:
     def __init__(self, density: JointDensity, observed: Observed) -> None:
         self._density = density
-        self._batches = [(batch, observed.take(batch)) for batch in batches(len(observed))]
+        self._batches = [(batch, observed.take(batch)) for batch in batches(len(observed), TOGETHER)]
         model = density.centre.model
         outside = 0.0
         if isinstance(model.latent, GridLatent):  # the grid is widened to hold the prior's soft edges
@@ -67,9 +68,12 @@ class Pointwise:
         whole = [prediction.laplace(self._model, observed, fit.take(batch)) for batch, observed in self._batches]
         return np.concatenate(whole) - self._peaks(fit)
 
-    def __call__(self, state: State, curves: Floats) -> Floats:
-        """Of the population's `curves`, about the centre moved by the part of the offsets that the curves follow."""
+    def __call__(self, offsets: Floats, scales: Floats, curves: Floats) -> Floats:
+        """(draws, N): of the population's `curves`, about the centre moved by as much of the offsets as they follow."""
         known = self._density.coordinates
-        own = unfold(known.directions @ state.offsets @ known.directions, known).own
-        fit = Fit(curves, own, self._density.scales.noises(state.scales), self._model.layout)
-        return self._peaks(fit) + self._rest + (self._levels(fit) - self._level) @ self._slopes
+        followed = offsets.astype(np.float32) @ known.directions.T @ known.directions
+        found = []
+        for moved, own_scales, own_curves in zip(followed.astype(float), scales, curves, strict=True):
+            fit = Fit(own_curves, unfold(moved, known).own, self._density.noises(own_scales), self._model.layout)
+            found.append(self._peaks(fit) + self._rest + (self._levels(fit) - self._level) @ self._slopes)
+        return np.array(found)

@@ -8,7 +8,7 @@ from scipy import linalg, optimize
 
 from bayes_contour.arrays import Flags, Floats
 from bayes_contour.contour.fit import evidence, newton, start
-from bayes_contour.contour.fit.stand_ins import with_stand_ins
+from bayes_contour.contour.fit.stand_ins import held_errors, with_stand_ins
 from bayes_contour.contour.model import bases
 from bayes_contour.contour.model.likelihood import posterior_scores
 from bayes_contour.contour.model.noise import MaternNoise
@@ -44,6 +44,14 @@ def sampled_model(model: Model) -> Model:
         longest_misfit=np.inf,
     )
     return replace(proper, parts=tuple(parts), curve_sd=np.minimum(model.curve_sd, DEFAULT.curve_sd))
+
+
+def with_held_errors(record: ContourRecord) -> Model:
+    """The `sampled_model`, which knows how well the study fixes any noise that the fit held."""
+    model = sampled_model(record.model)
+    if not model.priors.held_noise:
+        return model
+    return model.with_priors(held_errors=held_errors(record.model, record.observed, record.fit))
 
 
 def sampled_data(record: ContourRecord) -> Observed:
@@ -104,6 +112,9 @@ def prepare(
         likelihood = evidence.noise_evidence(model, observed, fit, k, MOST_OUTLINES)
         own = part_scales(model.priors, k, priors)
         origin[places], axes[np.ix_(places, places)] = evidence.noise_peak(likelihood, fit.noises[k], own)
+        if model.priors.held_errors:
+            axes[places[0]] = axes[:, places[0]] = 0
+            axes[places[0], places[0]] = model.priors.held_errors[k]
     curves = scales.places["curve_sd"]
     origin[curves] = priors["curve_sd"].unconstrain(np.full(len(origin[curves]), model.priors.curve_sd.median))
     centre = replace(centre, fit=replace(centre.fit, noises=scales.noises(scales.constrain(origin)[0])))
@@ -124,8 +135,8 @@ def prepare(
         return density(np.append(np.zeros(scales.size), offsets), by_noise=False)[1][scales.size :]
 
     known = density.coordinates
-    directions, stretch = rounded(known.directions.T, known.stretch, gradient)
-    known = known._replace(directions=directions.T.copy(), stretch=stretch)
+    directions, stretch = rounded(known.directions.T.astype(float), known.stretch, gradient)
+    known = known._replace(directions=reparameterisation.as_rows(directions), stretch=stretch)
     return replace(density, coordinates=known, collapsed=replace(density.collapsed, tolerance=SAMPLING))
 
 

@@ -6,6 +6,7 @@ A specimen's latent values are its L scores, and then its own parameters.
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from bayes_contour.arrays import Floats
 from bayes_contour.compiling import kernel
@@ -22,7 +23,7 @@ class Reparameterisation(NamedTuple):
 
     origin: Floats  # (N, latent values), at offsets of zero
     roots: Floats  # these three are a `Whitening`, with a direction in each row
-    directions: Floats
+    directions: NDArray[np.float32]  # reading them is most of the work
     stretch: Floats
     precision: Floats  # (N, own, own), of the prior on the own parameters
     used: Floats  # (own,), zero for a shift that the model does not have
@@ -40,7 +41,7 @@ class Unfolded(NamedTuple):
     log_prior: float  # of the offsets
     # The rest is for `pullback`.
     d_values: Floats  # the prior's gradient by the latent values
-    pinned: Floats  # the offsets' part along the pinned directions
+    pinned: Floats  # the offsets' part along each direction, if it is pinned
     spreads: Floats  # the mean square step of each of PCM's scores
 
 
@@ -54,7 +55,6 @@ def make(centre: whitening.Centre, observed: Observed) -> Reparameterisation:
     arrays = {
         "origin": np.hstack([centre.scores, centre.fit.own]),
         "roots": round_.roots,
-        "directions": round_.directions.T,
         "stretch": round_.stretch,
         "precision": own_prior_precision(model, observed),
         "used": model.free,
@@ -65,24 +65,28 @@ def make(centre: whitening.Centre, observed: Observed) -> Reparameterisation:
         "plane_power": 0 if grid else observed.members.sum() - centre.covariates.shape[1],
         "wall_precision": WALL_SD**-2 if grid else 0,
     }
-    return Reparameterisation(**{name: np.array(array, float, order="C") for name, array in arrays.items()})
+    doubles = {name: np.array(array, float, order="C") for name, array in arrays.items()}
+    return Reparameterisation(directions=as_rows(round_.directions), **doubles)
+
+
+def as_rows(directions: Floats) -> NDArray[np.float32]:
+    return np.array(directions.T, np.float32, order="C")
 
 
 @kernel
-def _stretched(vector: Floats, directions: Floats, stretch: Floats) -> tuple:
-    """The vector stretched along the directions, and its part along those that are pinned."""
+def _stretched(vector: Floats, known: Reparameterisation, further: Floats) -> tuple:
+    """The vector stretched along the directions and moved `further` along each, and its part along each pinned one."""
     stretched = vector.copy()
-    pinned = np.zeros(len(vector))
-    for s in range(len(stretch)):
-        row = directions[s]
+    pinned = np.zeros(len(known.stretch))
+    for s in range(len(pinned)):
+        row = known.directions[s]
         along = 0.0
         for i in range(len(vector)):
             along += row[i] * vector[i]
+        pinned[s] = along * (known.stretch[s] == 0)
+        step = (known.stretch[s] - 1) * along + further[s]
         for i in range(len(vector)):
-            stretched[i] += (stretch[s] - 1) * along * row[i]
-        if stretch[s] == 0:
-            for i in range(len(vector)):
-                pinned[i] += along * row[i]
+            stretched[i] += step * row[i]
     return stretched, pinned
 
 
@@ -146,14 +150,15 @@ def unfold(offsets: Floats, known: Reparameterisation) -> Unfolded:
     n_centres, dimensions = known.centres.shape
     n_covariates = known.covariates.shape[1]
     power = known.plane_power.item()
-    white, pinned = _stretched(offsets, known.directions, known.stretch)
+    white, pinned = _stretched(offsets, known, np.zeros(len(known.stretch)))
     values = known.origin.copy()
-    squares = 0.0  # minus twice the log prior
+    squares = np.dot(pinned, pinned)  # minus twice the log prior
     for n in range(total):
         for a in range(size):
-            squares += pinned[n * size + a] ** 2
+            step = 0.0
             for b in range(size):
-                values[n, a] += known.roots[n, a, b] * white[n * size + b]
+                step += known.roots[n, a, b] * white[np.uint64(n * size + b)]
+            values[n, a] += step
     spreads = np.zeros(dimensions if power else 0)
     squares += _onto_spheres(values, known.origin, power, spreads)
 
@@ -214,12 +219,10 @@ def pullback(
             step = (scores[n] - kept * known.origin[n, a]) / taken
             d_values[n, a] = taken * d_values[n, a] + 2 * d_spread * step / total
 
-    d_white = np.zeros(total * size)
+    d_white = np.zeros((total, size))
     for n in range(total):
         for a in range(size):
+            pull = d_values[n, a]
             for b in range(size):
-                d_white[n * size + b] += known.roots[n, a, b] * d_values[n, a]
-    d_offsets = _stretched(d_white, known.directions, known.stretch)[0]
-    for i in range(len(d_offsets)):
-        d_offsets[i] -= d_log_prior * unfolded.pinned[i]
-    return d_offsets
+                d_white[n, b] += known.roots[n, a, b] * pull
+    return _stretched(d_white.reshape(-1), known, -d_log_prior * unfolded.pinned)[0]

@@ -1,4 +1,4 @@
-"""What one draw of the model's variables says of the population, in the point fit's terms."""
+"""What draws of the model's variables say of the population, in the point fit's terms."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -8,7 +8,7 @@ import numpy as np
 
 from bayes_contour.arrays import Flags, Floats
 from bayes_contour.contour.model.registration import register
-from bayes_contour.contour.model.structure import Model, apply_basis
+from bayes_contour.contour.model.structure import Model
 from bayes_contour.contour.posterior import population
 from bayes_contour.contour.posterior.preparation import change_of_basis
 from bayes_contour.contour.posterior.search_error import SearchError
@@ -86,41 +86,42 @@ class Reporter:
     def report(
         self, curves: Floats, features: Floats, own: Floats, sampling_error: Floats, search_error: Floats
     ) -> Reported:
-        """From the sample's curves. The errors are standard normal."""
+        """From the sample's curves. The errors are standard normal. Every array has a first axis for the draws."""
         model = self.model
-        scores = features[:, 1 : 1 + model.latent.dimensions]
+        scores = features[..., 1 : 1 + model.latent.dimensions]
         if model.latent.linear:
             members = self.record.observed.members
-            curves, scores = population.with_sampling_error(features[:, :1], curves, scores, members, sampling_error)
-            mean = curves[..., 0]
+            ones = features[0, :, :1]
+            curves, scores = population.with_sampling_error(ones, curves, scores, members, sampling_error)
+            mean = curves[..., 0].copy()
         else:
             weights = np.minimum(self.record.observed.looseness**-2.0, 1)
-            mean = curves @ population.mean_features(features, weights, sampling_error)
-        laid = self.frame.lay(
-            [design @ mean[rows] for design, rows in zip(self._dense_designs, model.rows, strict=True)]
-        )
+            mean = np.matvec(curves, population.mean_features(features, weights, sampling_error)[:, None])
+        pairs = zip(self._dense_designs, model.rows, strict=True)
+        laid = self.frame.lay([design @ mean[:, rows] for design, rows in pairs])
 
         entries = {}
         if model.latent.linear:
             modes = self._laid_modes(curves, laid)
             axes = population.matched_axes(modes * self._weights, self._modes)
-            curves[..., 1:] = curves[..., 1:] @ axes
+            curves[..., 1:] = curves[..., 1:] @ axes[:, None]
             scores = scores @ axes
-            entries["modes"] = np.tensordot(axes.T, modes, 1)
+            entries["modes"] = _along_first(axes.mT, modes)
         entries["scores"] = scores
-        entries |= self.search.added_to(laid.points, self._correspondence(own, laid), search_error)
-        in_fits_basis = apply_basis(self._to_fits_basis, curves).T
+        arcs = np.array([self._correspondence(own[n], [times[n] for times in laid.times]) for n in range(len(own))])
+        entries = self.search.added_to(entries | {"mean_outline": laid.points, "correspondence": arcs}, search_error)
+        in_fits_basis = _along_first(self._to_fits_basis, curves).swapaxes(1, 3)
         return Reported(
-            curves, entries | {"mean_coefficients": in_fits_basis[0], "mode_coefficients": in_fits_basis[1:]}
+            curves, entries | {"mean_coefficients": in_fits_basis[:, 0], "mode_coefficients": in_fits_basis[:, 1:]}
         )
 
     def _laid_modes(self, curves: Floats, laid: Laid) -> Floats:
         each = zip(self.model.parts, self.model.rows, laid.times, strict=True)
-        drawn = np.vstack([apply_basis(part.design(times), curves[rows, :, 1:]) for part, rows, times in each])
+        drawn = np.hstack([_along_first(part.design(times), curves[:, rows, :, 1:]) for part, rows, times in each])
         return self.frame.displacements(drawn, laid)
 
-    def _correspondence(self, own: Floats, laid: Laid) -> Floats:
-        """(N, stations): how far along each curve, as it was given, the stations fall."""
+    def _correspondence(self, own: Floats, laid_times: list[Floats]) -> Floats:
+        """(N, stations) for one draw: how far along each curve, as it was given, the stations fall."""
         found = []
         for k, arcs in self._arcs.items():
             part = self.model.parts[k]
@@ -130,6 +131,11 @@ class Reporter:
                 working.points, working.times, working.counts, part.domain.closed, part.warp_table, columns
             )
             times = np.take_along_axis(warped.times, arcs.places, 1)
-            at = arcs.signs * part.domain.retime(laid.times[k][STATIONS], times, arcs.rising)
+            at = arcs.signs * part.domain.retime(laid_times[k][STATIONS], times, arcs.rising)
             found.append(np.where(arcs.shown, at - arcs.turns, np.nan))
         return np.hstack(found)
+
+
+def _along_first(matrices: Floats, values: Floats) -> Floats:
+    """Multiply the first axis of each draw's values by a matrix, which may be its own."""
+    return (matrices @ values.reshape(*values.shape[:2], -1)).reshape(len(values), -1, *values.shape[2:])

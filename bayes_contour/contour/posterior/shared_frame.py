@@ -20,9 +20,11 @@ SLIDE = 0.002  # of a curve's length, for the slope of its points by its start
 
 
 class Laid(NamedTuple):
+    """Each has a first axis for the draws."""
+
     times: list[Floats]  # each part's own, at the reported points
     points: Floats  # (P, D), there, after a Procrustes match with scale
-    linear_maps: list[Floats]  # (D, D): each frame's rotation in that match, times the scale
+    linear_maps: Floats  # (frames, D, D): each frame's rotation in that match, times the scale
 
 
 def dense_times(part: Part) -> Floats:
@@ -32,10 +34,13 @@ def dense_times(part: Part) -> Floats:
     return part.domain.even(DENSE * DRAWN_POINTS - (DENSE - 1) * (not part.domain.closed))
 
 
-def stations(model: Model) -> Indices:
-    """Those of all the curves, among the reported points."""
+def stations(model: Model, landmarks: bool = False) -> Indices:
+    """Those of all the curves, among the reported points; and with `landmarks`, every free landmark."""
     pairs = zip(model.parts, model.point_rows, strict=True)
-    return np.concatenate([rows.start + STATIONS for part, rows in pairs if part.is_curve])
+    each = (
+        rows.start + STATIONS if part.is_curve else np.r_[rows] for part, rows in pairs if part.is_curve or landmarks
+    )
+    return np.concatenate(list(each))
 
 
 class SharedFrame:
@@ -48,10 +53,11 @@ class SharedFrame:
         self.frames = [model.over_frame(model.point_rows, frame) for frame in range(model.n_frames)]
         pairs = list(zip(model.parts, curves, strict=True))
         self.target = self.centred(np.vstack([curve[:: DENSE if part.is_curve else 1] for part, curve in pairs]))
-        self._fractions = {k: arc[::DENSE] for k, arc in self._arcs(curves).items()}
+        arcs = {k: arc[0] for k, arc in self._arcs([curve[None] for curve in curves]).items()}
+        self._fractions = {k: arc[::DENSE] for k, arc in arcs.items()}
 
         slides = np.zeros((len(pairs), *self.target.shape))
-        for k, arc in self._arcs(curves).items():
+        for k, arc in arcs.items():
             if (domain := model.parts[k].domain).closed:
                 ahead, behind = domain.interpolate(self._fractions[k] + [[SLIDE], [-SLIDE]], arc, curves[k])
                 slides[k, model.point_rows[k]] = (ahead - behind) / (2 * SLIDE)
@@ -63,7 +69,8 @@ class SharedFrame:
         self._slides = np.linalg.solve(flat @ flat.T + np.eye(len(flat)), flat)  # a circle has no best start
 
     def _arcs(self, curves: Sequence[Floats]) -> dict[int, Floats]:
-        return {k: arc_fractions(curves[k], part.domain) for k, part in enumerate(self.model.parts) if part.is_curve}
+        domains = {k: part.domain for k, part in enumerate(self.model.parts) if part.is_curve}
+        return {k: np.array([arc_fractions(one, domain) for one in curves[k]]) for k, domain in domains.items()}
 
     def centred(self, points: Floats) -> Floats:
         """(..., P, D), about each frame's centroid."""
@@ -73,15 +80,17 @@ class SharedFrame:
             found[..., rows, :] = points[..., rows, :] - (weights @ points[..., rows, :])[..., None, :] / weights.sum()
         return found
 
-    def mapped(self, points: Floats, linear_maps: Sequence[Floats]) -> Floats:
-        pairs = zip(self.frames, linear_maps, strict=True)
-        return np.concatenate([points[..., rows, :] @ linear.T for rows, linear in pairs], axis=-2)
+    def mapped(self, points: Floats, linear_maps: Floats) -> Floats:
+        """(..., P, D) by (..., frames, D, D)."""
+        each = enumerate(self.frames)
+        return np.concatenate([points[..., rows, :] @ linear_maps[..., k, :, :].mT for k, rows in each], axis=-2)
 
     def displacements(self, modes: Floats, laid: Laid) -> Floats:
-        """(L, P, D), from (P, D, L) modes at the laid times. What would only move or turn a frame is taken out."""
-        flat = self.mapped(self.centred(np.moveaxis(modes, -1, 0)), laid.linear_maps).reshape(modes.shape[-1], -1)
+        """(draws, L, P, D), from (draws, P, D, L) at the laid times, less what would only move or turn a frame."""
+        moved = self.mapped(self.centred(np.moveaxis(modes, -1, 1).copy()), laid.linear_maps[:, None])
+        flat = moved.reshape(-1, self.target.size)
         turns, duals = self._turns
-        return (flat - flat @ duals @ turns).reshape(-1, *self.target.shape)
+        return (flat - flat @ duals @ turns).reshape(moved.shape)
 
     @cached_property
     def _turns(self) -> tuple[Floats, Floats]:
@@ -97,20 +106,24 @@ class SharedFrame:
         return turns, roots[:, None] * np.linalg.pinv(turns * roots)
 
     def lay(self, curves: Sequence[Floats]) -> Laid:
-        """Match each curve's points by fraction of arc length, from the start that fits best."""
+        """Match each part's (draws, points, D) by fraction of arc length, from the start that fits best."""
         parts = self.model.parts
+        count = len(curves[0])
         weights = self.model.point_weights[:, None]
         arcs = self._arcs(curves)
-        starts = np.zeros(len(parts))
+        starts = np.zeros((count, len(parts)))
         for _ in range(3 if self._slides.any() else 1):
-            fractions = {k: own + starts[k] for k, own in self._fractions.items()}
+            fractions = {k: own + starts[:, [k]] for k, own in self._fractions.items()}
             matched = {k: parts[k].domain.interpolate(fractions[k], arcs[k], curves[k]) for k in arcs}
-            points = self.centred(np.vstack([matched.get(k, curve) for k, curve in enumerate(curves)]))
+            points = self.centred(np.hstack([matched.get(k, curve) for k, curve in enumerate(curves)]))
             weighed = weights * points
-            products = np.array([self.target[rows].T @ weighed[rows] for rows in self.frames])
+            products = np.stack([self.target[rows].T @ weighed[:, rows] for rows in self.frames], axis=1)
             rotations = nearest_rotation(products)
-            linear_maps = list(rotations * np.vdot(rotations, products) / np.vdot(weighed, points))
+            scales = (rotations * products).sum(axis=(1, 2, 3)) / np.einsum("npa,npa->n", weighed, points)
+            linear_maps = rotations * scales[:, None, None, None]
             points = self.mapped(points, linear_maps)
-            starts += self._slides @ (self.target - points).ravel()
+            starts += (self.target - points).reshape(count, -1) @ self._slides.T
         times = {k: parts[k].domain.retime(fractions[k], arcs[k], self.times[k]) for k in arcs}
-        return Laid([times.get(k, part.times) for k, part in enumerate(parts)], points, linear_maps)
+        return Laid(
+            [times.get(k, np.tile(part.times, (count, 1))) for k, part in enumerate(parts)], points, linear_maps
+        )

@@ -90,7 +90,7 @@ def own_columns(model: Model) -> dict[str, Indices]:
 
 
 def own_variables(model: Model, own: Floats) -> dict[str, Floats]:
-    return {name: own[:, columns] for name, columns in own_columns(model).items()}
+    return {name: own[..., columns] for name, columns in own_columns(model).items()}
 
 
 def parameters(model: Model, fit: Fit) -> dict[str, Floats]:

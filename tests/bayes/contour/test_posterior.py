@@ -44,7 +44,7 @@ def test_it_mixes_and_holds_the_true_noise(pcm, posterior):
     for name in "offsets", "mean_outline", "modes", "scores", "noise_sd":  # the first is the chain itself
         r_hat, effective = nuts.worst_diagnostics(posterior, name)
         assert r_hat < 1.05 and effective > 100
-    assert not posterior["sample_stats"]["diverging"].any() and "tree depth" not in posterior.attrs["warnings"]
+    assert not posterior["sample_stats"]["diverging"].any() and "most steps" not in posterior.attrs["warnings"]
     noise = posterior["posterior"]["tracing_sd"] * pcm.alignment_.centroid_size.mean()
     assert noise.quantile(0.001) < 0.3 < noise.quantile(0.999)
     assert list(posterior["posterior"]["specimen"]) == BOXES.names
@@ -152,6 +152,16 @@ def test_the_draws_are_those_of_the_pymc_models_own_variables(pcm, posterior):
         assert (abs(again[name] - few[name]) / sd).max() < 0.05
 
 
+def test_a_shares_skewed_transform_has_its_inverse_and_its_jacobian(pcm):
+    model = pcm.to_pymc(sampling=True)
+    transform = model.rvs_to_transforms[model["tracing_share"]]
+    free = np.linspace(-3, 2, 6)
+    behind, share, ahead = (transform.backward(free + step).eval(**QUICK) for step in (-1e-4, 0, 1e-4))
+    assert transform.skew > 0.5  # these outlines have no misfit
+    np.testing.assert_allclose(transform.forward(share).eval(**QUICK), free, atol=1e-8)
+    np.testing.assert_allclose(transform.log_jac_det(free).eval(**QUICK), np.log((ahead - behind) / 2e-4), atol=1e-5)
+
+
 def test_a_prior_on_the_warps_is_followed(pcm, posterior):
     warps = sample(pcm, 30, chains=1, priors={"warps": pm.Logistic.dist(0, 0.002)})["posterior"]["warps"]
     assert float(abs(warps).mean()) == pytest.approx(0.002 * np.log(4), rel=0.15)
@@ -183,6 +193,19 @@ def test_two_parts_have_their_own_noise_stations_and_replicas():
     assert model.sample_prior_predictive(3)["prior"]["noise_sd"].shape == (1, 3, 2)
     for pymc_model in model.to_pymc(), model.to_pymc(sampling=True):
         assert np.isfinite(pymc_model.compile_logp(**QUICK)(pymc_model.initial_point()))
+
+
+def test_a_held_noise_is_as_uncertain_as_its_residuals_and_a_prior_frees_it():
+    parts = known_means.two_parts(np.random.default_rng(1), 9).specimens.parts
+    coarse = bc.Outlines([arch[::7] for arch in parts["arch"]], closed=False)
+    model = bc.PCM(2).fit(bc.Specimens(parts | {"arch": coarse}))
+    held = np.log(model.record_.model.priors.held_noise)
+    drawn = np.log(sample(model, 150, chains=1)["posterior"]["noise_sd"][0])
+    independent = 1 / np.sqrt(2 * 2 * 9 * np.array([64, 10]))  # of the log sd of so many normal residuals
+    assert (0.8 * independent < drawn.std("draw")).all() and (drawn.std("draw") < 6 * independent).all()
+    assert (abs(drawn.mean("draw") - held) < drawn.std("draw")).all()
+    freed = sample(model, 20, chains=1, priors={"noise_sd": pm.LogNormal.dist(np.log(0.03), 0.001)})
+    np.testing.assert_allclose(freed["posterior"]["noise_sd"], 0.03, rtol=0.01)
 
 
 def test_the_band_holds_the_mean_as_often_as_it_says_and_one_half_as_wide_does_not():
@@ -251,6 +274,27 @@ def test_outlines_that_fit_two_ways_are_named():
     np.testing.assert_allclose(taken, 1 - model.alignment_.confidence, atol=0.12)
     spread = found["posterior"]["correspondence"].std(("chain", "draw")).mean("station")
     assert (spread[taken > 0.2] > 0.05).all() and (taken > 0.2).any()
+
+
+@pytest.mark.parametrize(("estimator", "closed"), [(bc.PCM, True), (bc.NPCM, False)])
+def test_a_runner_up_has_the_scores_of_the_outline_turned_round(estimator, closed):
+    """Ellipses or arches that lean to either end. One that is turned round is like one that leans the other way."""
+    angle, leans = even(60, closed) * np.pi * (1 + closed), np.linspace(-0.2, 0.2, 12)
+    x = np.cos(angle)
+    y = np.sin(angle if closed else 2 * angle)
+    curves = np.array([np.column_stack([2 * x, y * (1 + lean * x)]) for lean in leans])
+    outlines = bc.Outlines(curves + np.random.default_rng(0).normal(0, 0.004, curves.shape), closed=closed)
+    model = estimator(1, oriented=True, same_start=True).fit(outlines)
+    model.alignment_.confidence[1] = 0.6
+    model.alignment_.runner_up[1] = (model.alignment_.arc[1][model.times_[1].argmin()] + 0.5) % 1, 0, 0
+    if not closed:
+        model.alignment_.runner_up[1] = 1, 1, 0
+    found = sample(model, 150, chains=1)["posterior"].isel(chain=0)
+    taken = found["runner_up"][:, 1].to_numpy() == 1
+    scores = found["scores"][..., 0].to_numpy()
+    assert taken.mean() == pytest.approx(0.4, abs=0.12)
+    assert abs(scores[taken, 1] - scores[taken, -2]).mean() < np.ptp(model.scores_) / 11  # the next outline's
+    assert abs(scores[~taken, 1] - scores[~taken, -2]).mean() > 0.6 * np.ptp(model.scores_)
 
 
 def test_too_many_draws_or_components_are_refused(pcm):

@@ -20,14 +20,12 @@ def test_pcm_finds_the_noise():
     assert summary["mean"]["tracing_in_input_units"] == pytest.approx(0.3, abs=0.02)
 
 
-@pytest.mark.slow
 def test_npcm_orders_the_limbs_and_finds_them_not_linear():
     summary = main("npcm")(**SHORT)
     assert abs(summary["mean"].filter(like="score").diff().dropna().map(lambda step: step > 0).mean() - 0.5) == 0.5
     assert summary["mean"]["radial_sd"] > 5 * summary["sd"]["radial_sd"]
 
 
-@pytest.mark.slow
 def test_group_difference_finds_the_bulge_and_not_much_else():
     result = main("group_difference")(**SHORT)
     peak = result.isel(point=result["difference"].argmax("point"))

@@ -2,7 +2,6 @@
 
 import numpy as np
 import pytensor
-import pytest
 from numpy.testing import assert_allclose
 from scipy.special import logit
 
@@ -10,7 +9,6 @@ import bayes_contour as bc
 from models import gmcm, reproducibility
 
 
-@pytest.mark.slow
 def test_gmcm_recovers_marginals_and_copula():
     summary = gmcm.main(n=300, draws=250)
     assert (np.abs(summary["mean"] - summary["truth"]) < 3.5 * summary["sd"]).all()

@@ -1,6 +1,7 @@
 """The likelihood with the curves integrated out, against one dense Gaussian over all the specimens."""
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pytest
@@ -11,6 +12,7 @@ from bayes_contour.contour.model.noise import MaternNoise
 from bayes_contour.contour.posterior import preparation, reparameterisation, scales
 from bayes_contour.contour.posterior.collapsed import CurvesIntegratedOut
 from bayes_contour.contour.posterior.reparameterisation import unfold
+from bayes_contour.contour.posterior.unbending import Unbent
 from bayes_contour.contour.posterior.whitening import Centre
 from tests.contour.problems import AR1, GRID, KINDS, LINEAR, MATERN, long_curves, problem, slope, specimens
 
@@ -63,20 +65,61 @@ def test_curves_are_drawn_from_their_conditional_gaussian(kind, residuals):
     np.testing.assert_allclose(draws.T @ draws / 2000, np.eye(len(white)), atol=0.13)
 
 
-@pytest.mark.parametrize("closed", [True, False])
-def test_under_the_defaults_noise_the_density_is_the_exact_one_but_for_a_constant_over_a_posterior(closed):
-    """The very function that NUTS is given, with the noise, the scales and the specimens all moving."""
-    rng = np.random.default_rng(0)
+def bent_boxes(closed, rng):
     bent = [
         xy + np.sin(xy[:, ::-1] / 2 + rng.uniform(0, 7, 2)) / 3 for xy in bc.datasets.box_bumps(6, 0.1, n_points=50)
     ]
-    record = bc.PCM(1, n_basis=24, closed=closed).fit(bent if closed else [xy[:44] for xy in bent]).record_
-    observed = record.observed
+    return bc.PCM(1, n_basis=24, closed=closed).fit(bent if closed else [xy[:44] for xy in bent]).record_
+
+
+def traced_at_even_angles(rng):
+    """Long shapes, whose points are all sparse towards the same tips."""
+    angle = np.linspace(0, 2 * np.pi, 70, endpoint=False)
+    outlines = []
+    for length in rng.normal(3, 0.2, 6):
+        radius = (1 + 0.2 * np.cos(angle)) / np.hypot(np.cos(angle) / length, np.sin(angle))
+        radius += 0.03 * np.cos(np.outer(angle, np.arange(3, 9)) + rng.uniform(0, 7, 6)).mean(axis=1)
+        outlines.append(radius[:, None] * np.column_stack([np.cos(angle), np.sin(angle)]))
+    return bc.PCM(1).fit(outlines + rng.normal(0, 0.002, (6, 70, 2))).record_
+
+
+def test_the_basis_is_no_finer_than_the_points_are_where_all_are_sparse():
+    record = traced_at_even_angles(np.random.default_rng(0))
+    longest = np.median(np.diff(record.observed.parts[0].times).max(axis=1))
+    assert len(record.model.penalty) < min(1.5 / longest, 0.6 * 70)
+
+
+def sampled_density(record):
     model = preparation.sampled_model(record.model)
-    assert isinstance(record.noise, MaternNoise) and record.noise.misfit_sd > record.noise.tracing_sd
     priors = scales.default_priors(model)
-    fit = preparation.refit(record.model, observed, record.fit, model, priors)
-    density = preparation.prepare(model, observed, fit, np.ones((6, 1)), priors)
+    fit = preparation.refit(record.model, record.observed, record.fit, model, priors)
+    return model, fit, preparation.prepare(model, record.observed, fit, np.ones((6, 1)), priors)
+
+
+def test_unbending_the_noise_is_a_change_of_variables():
+    rng = np.random.default_rng(0)
+    density = sampled_density(bent_boxes(True, rng))[2]
+    unbent = Unbent(density)
+    noise = np.eye(density.size)[density.scales.of_parts[0]]
+    gaps = []
+    for vector in rng.normal(size=(5, density.size)):
+        jacobian = noise @ np.transpose([unbent.bent(vector + 1e-6 * unit) - unbent.bent(vector) for unit in noise])
+        value, gradient = unbent(vector)
+        gaps.append(value - density(unbent.bent(vector))[0] - np.linalg.slogdet(jacobian)[1])
+        for unit in noise:
+            rise = unbent(vector + 0.02 * unit)[0] - unbent(vector - 0.02 * unit)[0]
+            assert gradient @ unit == pytest.approx(rise / 0.04, rel=0.05, abs=0.1)
+    assert np.ptp(gaps) < 0.01
+
+
+@pytest.mark.parametrize("study", [partial(bent_boxes, True), partial(bent_boxes, False), traced_at_even_angles])
+def test_under_the_defaults_noise_the_density_is_the_exact_one_but_for_a_constant_over_a_posterior(study):
+    """The very function that the sampler is given, with the noise, the scales and the specimens all moving."""
+    rng = np.random.default_rng(0)
+    record = study(rng)
+    observed = record.observed
+    assert isinstance(record.noise, MaternNoise) and record.noise.misfit_sd > record.noise.tracing_sd
+    model, fit, density = sampled_density(record)
     pairs = []
     for vector in rng.normal(size=(12, density.size)):
         values, _, at = density.state(vector)

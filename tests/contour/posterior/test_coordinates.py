@@ -32,11 +32,12 @@ def test_the_true_curvature_makes_a_gaussian_round_and_leaves_what_is_pinned():
     np.testing.assert_allclose(stretching(*found) @ pinned, 0, atol=1e-9)
 
 
-@pytest.mark.parametrize("modes", [1, 6])
-def test_the_means_error_is_students_t_however_many_modes_there_are(modes):
+@pytest.mark.parametrize("weights", [[1.3], [1, 0, 0, 0, 0, 0], [0, 0, 0, 0, 0, 1], [2, -1, 0.5, 1, 0.3, -2]])
+def test_the_means_error_is_students_t_however_many_modes_there_are(weights):
+    modes = len(weights)
     rng, count = np.random.default_rng(0), 10
     scores = np.linalg.qr(np.column_stack([np.ones(count), rng.normal(size=(count, modes))]))[0][:, 1:] * count**0.5
-    curves = np.append(0, rng.normal(size=modes))[None, None]
+    curves = np.append(0.0, weights)[None, None]
     given = np.ones((count, 1)), curves, scores, np.ones(count, bool)
     errors = rng.normal(size=(4000, population.n_sampling_errors(1, modes, given[-1])))
     means = [population.with_sampling_error(*given, own).curves[0, 0, 0] for own in errors]
@@ -130,7 +131,7 @@ def test_the_frame_ignores_a_common_warp_pose_and_size():
 
     warped = t + 0.02 + 0.02 * np.sin(2 * np.pi * t)
     frame = shared_frame.SharedFrame(model, [as_xy(curve(t))])
-    (times,), points, _ = frame.lay([as_xy((1 + 0.5j) * curve(warped) + 3)])
+    ((times,),), (points,), _ = frame.lay([as_xy((1 + 0.5j) * curve(warped) + 3)[None]])
     np.testing.assert_allclose(as_complex(points), curve(t[::4]) - curve(t[::4]).mean(), atol=1e-3)
     np.testing.assert_allclose(times + 0.02 + 0.02 * np.sin(2 * np.pi * times), t[::4], atol=1e-3)
 
@@ -139,4 +140,6 @@ def test_modes_are_matched_to_the_point_fits_order_and_signs():
     reference = np.linalg.qr(np.random.default_rng(0).normal(size=(40, 3)))[0].T.reshape(3, 20, 2)
     modes = reference * np.array([1.0, 3.0, 2.0])[:, None, None]
     mixed = np.tensordot(stats.ortho_group.rvs(3, random_state=0), modes, 1)
-    np.testing.assert_allclose(np.tensordot(population.matched_axes(mixed, reference).T, mixed, 1), modes, atol=1e-9)
+    np.testing.assert_allclose(
+        np.tensordot(population.matched_axes(mixed[None], reference)[0].T, mixed, 1), modes, atol=1e-9
+    )
