@@ -47,6 +47,8 @@ _REFERENCES = {
     "Pagel": "Pagel, M. (1999). Inferring the historical patterns of biological evolution. Nature 401, 877–884.",
     "Satterthwaite": "Satterthwaite, F. E. (1946). An approximate distribution of estimates of variance "
     "components. Biometrics Bulletin 2, 110–114.",
+    "Shahbaba": "Shahbaba, B., Lan, S., Johnson, W. O. and Neal, R. M. (2014). Split Hamiltonian Monte Carlo. "
+    "Statistics and Computing 24, 339–349.",
     "Srivastava": "Srivastava, A., Klassen, E., Joshi, S. H. and Jermyn, I. H. (2011). Shape analysis of "
     "elastic curves in Euclidean spaces. IEEE Transactions on Pattern Analysis and Machine Intelligence "
     "33, 1415–1428.",

@@ -120,14 +120,20 @@ def classification_sentence(result: Classification, together: str | None = None)
 
 
 def sampling_sentence(model: object, draws: int, chains: int) -> str:
+    is_contour = isinstance(model, ContourEstimator)
+    sampler = "Hamiltonian Monte Carlo (Shahbaba et al. 2014)" if is_contour else "NUTS"
     bootstrap = (
         " A bootstrap estimate of the error of the initial matching was added to the draws of the mean "
         "outline and the correspondences."
     )
     return (
-        "The posterior of a PyMC model (Abril-Pla et al. 2023) was sampled by NUTS, starting from the "
+        f"The posterior of a PyMC model (Abril-Pla et al. 2023) was sampled by {sampler}, starting from the "
         f"point fit, in {count(chains, 'chain')} of {draws:,} draws."
-    ) + bootstrap * isinstance(model, ContourEstimator)
+    ) + bootstrap * is_contour
+
+
+def sampling_references(model: object) -> list[str]:
+    return ["Abril-Pla"] + ["Shahbaba"] * isinstance(model, ContourEstimator)
 
 
 def _effect(test: GroupTest | SizeTest, verdict: str) -> str:

@@ -26,7 +26,8 @@ def workbook_rows(path: Path, header_has: Collection[str], most_cells: int) -> l
         with path.open("rb") as file:
             book = CalamineWorkbook.from_filelike(file)
         visible = [sheet.name for sheet in book.sheets_metadata if sheet.visible == SheetVisibleEnum.Visible]
-        sheets = {name: sheet for name in visible if (sheet := book.get_sheet_by_name(name)).height}
+        every = {name: book.get_sheet_by_name(name, load_merged_cells=False) for name in visible}
+        sheets = {name: sheet for name, sheet in every.items() if sheet.height}
         wanted = {name.casefold() for name in header_has}
         tops = {name: sheet.to_python(nrows=50) for name, sheet in sheets.items()}
         having = [name for name, top in tops.items() if any(wanted <= {_text(c).casefold() for c in r} for r in top)]

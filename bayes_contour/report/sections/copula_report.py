@@ -10,7 +10,7 @@ from bayes_contour.copula.fit.doubts import rivals
 from bayes_contour.report.figures import copula_figures, shape_figures
 from bayes_contour.report.figures.copula_figures import MOST_COLUMNS, MOST_ROWS, long_tail, telling_columns
 from bayes_contour.report.page import Page
-from bayes_contour.report.words import count, sampling_sentence
+from bayes_contour.report.words import count, sampling_references, sampling_sentence
 
 
 def count_clusters(probabilities: np.ndarray) -> np.ndarray:
@@ -133,7 +133,7 @@ def add_methods(page: Page, model: Any, sampling: tuple[int, int] | None) -> Non
         f"{_close_seconds(model)}"
         f"{sampling_sentence(model, *sampling) if sampling else ''}"
     )
-    page.references(["Tewari", "Tewari, Giering"] + ["Abril-Pla"] * bool(sampling))
+    page.references(["Tewari", "Tewari, Giering"] + sampling_references(model) * bool(sampling))
 
 
 def add_segments(page: Page, original: np.ndarray, labels: np.ndarray, table: pd.DataFrame) -> None:

@@ -54,7 +54,7 @@ def _add_contour_figures(page: Page, model: ContourEstimator, posterior: xr.Data
         "mean and the correspondences are also widened by a bootstrap of the search that first matched the "
         "outlines. They take as given the number of components. "
         + (
-            "The mean and the correspondences cover each doubtful outline's runner-up in proportion."
+            "The intervals cover each doubtful outline's runner-up in proportion."
             if "runner_up" in posterior["posterior"].data_vars
             else "Each curve's start point and direction are those of the fit."
         )

@@ -12,7 +12,7 @@ from bayes_contour.report.page import Page
 from bayes_contour.report.sections import alignment_report, findings_report
 from bayes_contour.report.sections.findings_report import Findings
 from bayes_contour.report.sections.turnable import add_turnable
-from bayes_contour.report.words import count, sampling_sentence, weights_sentence
+from bayes_contour.report.words import count, sampling_references, sampling_sentence, weights_sentence
 
 
 def add_model(page: Page, model: ContourEstimator, findings: Findings) -> None:
@@ -99,7 +99,7 @@ def add_methods(
     page.section("Methods")
     page.text(" ".join(_methods(model, paper, findings, sampling, total)))
     cited = ["McNeill"] + ["Srivastava"] * (not paper) + findings_report.cited(findings)
-    page.references(cited + ["Abril-Pla"] * bool(sampling))
+    page.references(cited + sampling_references(model) * bool(sampling))
 
 
 def _what(model: ContourEstimator) -> str:
