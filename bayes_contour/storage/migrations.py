@@ -110,6 +110,7 @@ def _from_2_to_3(old: Values) -> Values:
         "template_search_coarsest_blur": 0.0,
         "template_search_hold": 0.0,
         "template_search_stiffness": 0.0,
+        "template_search_follows_guesses": False,
         "template_search_denoised": not old["template_search_published"],
         "template_search_cost_power": 6.0 if "template_ways_mean" in old else 23.0,
         "template_in_mirror": False,

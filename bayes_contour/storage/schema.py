@@ -173,6 +173,7 @@ SEARCH = {
     "template_search_coarsest_blur": Stored("coarsest_blur"),
     "template_search_hold": Stored("hold"),
     "template_search_stiffness": Stored("stiffness"),
+    "template_search_follows_guesses": Stored("follows_guesses"),
     "template_search_coarse": Stored("coarse"),
     "template_search_fine": Stored("fine"),
     "template_search_working_points": Stored("working_points"),

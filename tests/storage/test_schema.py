@@ -32,7 +32,8 @@ def test_two_parts_in_space_come_back_exactly(latent, noise, tmp_path):
 def test_no_setting_is_left_out_of_the_file_to_take_a_later_default():
     assert {stored.attribute for stored in schema.SEARCH.values()} == set(SearchSettings._fields)
     priors = schema.PRIOR_CONSTANTS | schema.PRIOR_SPREADS
-    assert {stored.attribute for stored in priors.values()} == {field.name for field in fields(Priors)}
+    derived = {"held_errors"}  # from the record, when it is sampled
+    assert {stored.attribute for stored in priors.values()} == {field.name for field in fields(Priors)} - derived
 
 
 def test_every_earlier_format_has_its_migration():
