@@ -19,7 +19,9 @@ from typing import Any
 
 from threadpoolctl import threadpool_limits
 
-DATA = Path(os.environ.get("BAYES_CONTOUR_DATA", Path(__file__).parents[2] / "shared" / "data"))
+ROOT = Path(__file__).parents[1]
+RELEASE = "028cf23"  # version 0.2, which times are set beside
+DATA = Path(os.environ.get("BAYES_CONTOUR_DATA", ROOT.parent / "shared" / "data"))
 QUICK = "--quick" in sys.argv  # a tiny simulated input, to check that the script runs
 
 
@@ -35,13 +37,19 @@ def parts_asked[T: Callable[..., Any]](simulated: Sequence[T], public: Sequence[
 
 
 @contextmanager
-def released(commit: str = "a5839ff") -> Iterator[Path]:
-    """A folder that holds the package as it was then: by default, at release 0.1."""
+def released() -> Iterator[Path]:
+    """A folder that holds the package as it was at the last release."""
     with TemporaryDirectory() as folder:
-        archive = subprocess.check_output(["git", "archive", commit, "bayes_contour"], cwd=Path(__file__).parents[1])
+        archive = subprocess.check_output(["git", "archive", RELEASE, "bayes_contour"], cwd=ROOT)
         with tarfile.open(fileobj=BytesIO(archive)) as files:
             files.extractall(folder, filter="data")
         yield Path(folder)
+
+
+def python(package: Path, *arguments: object) -> str:
+    """Run Python with the package that is in the given folder."""
+    environment = os.environ | {"PYTHONPATH": os.pathsep.join([str(package), str(ROOT / "benchmarks")])}
+    return subprocess.check_output([sys.executable, "-P", *map(str, arguments)], env=environment, text=True)
 
 
 def timed[T](work: Callable[[], T]) -> tuple[T, float, float]:

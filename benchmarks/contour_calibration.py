@@ -1,6 +1,6 @@
 """Do the contour posterior's 90% intervals hold the truth 90% of the time?
 
-python benchmarks/contour_calibration.py [ranks|simulated|real|density] [REPEATS] [--quick]
+python benchmarks/contour_calibration.py [ranks|simulated|eggs|real|density] [REPEATS] [--quick]
 """
 
 import sys
@@ -17,6 +17,7 @@ import bayes_contour as bc
 
 type Rows = Iterator[list[str]]
 SETS = "mosquito_wings", "vertebrae", "hearts", "molars"
+SCORED = 199  # draws for `score_band`, whose quantiles of 59 would cover only 87%
 
 
 def short_chain(model: bc.PCM, seed: int, draws: int = 59) -> dict[str, np.ndarray]:
@@ -34,7 +35,7 @@ def with_error(shares: np.ndarray | list[float]) -> str:
     return f"{np.mean(shares):.0%} ± {np.std(shares) / np.sqrt(len(shares)):.0%}"
 
 
-def ranks(repeats: int = 200) -> Rows:
+def ranks(repeats: int = 600) -> Rows:
     found = np.array([self_calibration.ranks(seed) for seed in range(repeats)])
     for name, own in zip(self_calibration.NAMES, found.T, strict=True):
         uniform = stats.chisquare(np.bincount(own // 5, minlength=8)).pvalue
@@ -42,7 +43,7 @@ def ranks(repeats: int = 200) -> Rows:
         yield [f"{repeats} studies from the model: {name}", f"{inside}; uniform ranks, p = {uniform:.3f}"]
 
 
-def simulated(repeats: int = 8) -> Rows:
+def simulated(repeats: int = 40) -> Rows:
     for population in known_means.POPULATIONS[::-1]:
         shares = []
         for seed, error in enumerate(known_means.spread_errors(repeats)):
@@ -53,11 +54,22 @@ def simulated(repeats: int = 8) -> Rows:
             yield [f"{repeats} studies of 15, {population.__name__}: {part}", with_error([own[part] for own in shares])]
 
 
+def eggs(repeats: int = 100) -> Rows:
+    make = tool("score_detail").rough_eggs
+    truth = np.mean(make([1] * 20_000, 0, roughness=0), axis=0)
+    for name, waves, count in ("smooth", range(2, 8), repeats), ("rough", range(12, 40), min(repeats, 40)):
+        shares = []
+        for seed in range(count):
+            model = bc.PCM(n_jobs=1).fit(make([1] * 15, seed + 1, waves=waves))
+            shares.append(tool("score_band").coverage(short_chain(model, seed, SCORED)["mean_outline"], truth))
+        yield [f"{count} studies of 15 eggs with {name} misfit", with_error(shares)]
+
+
 def real_set(name: str) -> bc.Outlines:
     return bc.read_outlines(DATA / "outlines" / name / "outlines.csv")
 
 
-def real(repeats: int = 8) -> Rows:
+def real(repeats: int = 60) -> Rows:
     """The truth is the fit of the whole set. Modes are compared by their total variance, since the fits' differ."""
     for name in SETS:
         outlines = real_set(name)
@@ -66,7 +78,7 @@ def real(repeats: int = 8) -> Rows:
         for seed in range(repeats):
             chosen = np.random.default_rng(seed).choice(len(outlines), 15, replace=False)
             model = bc.PCM(n_jobs=1).fit(outlines[chosen])
-            draws = short_chain(model, seed)
+            draws = short_chain(model, seed, SCORED)
             scores = whole.scores_[chosen, 0]
             variances = np.square(draws["modes"]).sum(axis=(1, 2, 3))
             shares.append(
@@ -87,7 +99,7 @@ def density(repeats: int = len(SETS)) -> Rows:
         widths = []
         for traced in denser, outlines:
             model = bc.PCM(n_jobs=1).fit([np.column_stack([z.real, z.imag]) for z in traced])
-            draws = short_chain(model, 0, 300)
+            draws = short_chain(model, 0, 2000)
             means = draws["mean_outline"] @ [1, 1j]
             widths.append((means * np.exp(-1j * np.angle(np.gradient(means.mean(axis=0))))).imag.std(axis=0).mean())
         label = f"20 {name.replace('_', ' ')}"
@@ -102,7 +114,7 @@ def density(repeats: int = len(SETS)) -> Rows:
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore", bc.ResultWarning)  # short chains; coverage is the test
-    parts = {"ranks": ranks, "simulated": simulated, "real": real, "density": density}
+    parts = {"ranks": ranks, "simulated": simulated, "eggs": eggs, "real": real, "density": density}
     arguments = ["ranks", "2"] if "--quick" in sys.argv else sys.argv[1:]
     chosen = [parts[arguments[0]]] if arguments else parts.values()
     print_table(["Measure", "Result"], (row for part in chosen for row in part(*map(int, arguments[1:]))))

@@ -1,8 +1,6 @@
 """How the contour posteriors mix and how long they take, and what cross-validation chooses.
 
 python benchmarks/contour_sampling.py [default|mixing|plain|wait|kfold] [--quick]
-
-`default` and `mixing` also run on earlier releases, for comparison: put one on PYTHONPATH.
 """
 
 import os
@@ -15,7 +13,7 @@ from tempfile import TemporaryDirectory
 import arviz as az
 import numpy as np
 import pymc as pm
-from common import DATA, QUICK, parts_asked, print_table, timed
+from common import DATA, QUICK, ROOT, least_cpu, parts_asked, print_table, python, released, timed
 from simulate import smooth_modes, star_modes
 
 import bayes_contour as bc
@@ -60,18 +58,25 @@ def studies() -> Iterator[tuple[str, bc.PCM | bc.NPCM]]:
         yield "NPCM, 20 swinging limbs, one dimension", bc.NPCM(1).fit(bc.datasets.swinging_limb())
 
 
-def default() -> Rows:
-    """`CHAINS` in the environment shortens it."""
-    yield ["Vertebrae", "Point fit, CPU s", "Posterior, CPU s", "R-hat", "Fewest effective draws", "A CPU s", "MB"]
+def vertebrae() -> None:
+    """Print the CPU seconds of a fit and of the default posterior, R-hat, effective draws and megabytes."""
+    warnings.simplefilter("ignore", UserWarning)
     outlines = bc.read_outlines(DATA / "outlines" / "vertebrae" / "outlines.csv")
-    bc.PCM(n_jobs=1).fit(outlines[:6]).sample_posterior(4, chains=1, tune=10)  # compile
-    model, fitting, _ = timed(lambda: bc.PCM(n_jobs=1).fit(outlines))
-    chains = int(os.environ.get("CHAINS", 4))
-    posterior, cpu, _ = timed(lambda: model.sample_posterior(chains=chains))
-    r_hat, effective, _ = figures(posterior, REPORTED)
-    size = len(posterior.to_netcdf(engine="h5netcdf")) / 1e6
-    times = f"{fitting:.2f}", f"{cpu:.0f}"
-    yield [f"{chains} chains", *times, f"{r_hat:.3f}", f"{effective:.0f}", f"{effective / cpu:.1f}", f"{size:.0f}"]
+    model = bc.PCM(n_jobs=1)
+    model.fit(outlines[:6]).sample_posterior(4, chains=1, tune=10)  # compile
+    fitting = least_cpu(lambda: model.fit(outlines), 5)
+    posterior, cpu, _ = timed(model.sample_posterior)
+    print(fitting, cpu, *figures(posterior, REPORTED)[:2], len(posterior.to_netcdf(engine="h5netcdf")) / 1e6)
+
+
+def default() -> Rows:
+    yield ["Vertebrae", "CPU s", "In 0.2's point fits", "R-hat", "Fewest effective draws", "A CPU s", "MB"]
+    code = "from contour_sampling import vertebrae; vertebrae()"
+    with released() as old:
+        ours, theirs = (np.array(python(package, "-c", code).split(), float) for package in (ROOT, old))
+    for name, (_, cpu, r_hat, effective, size) in ("Ours", ours), ("0.2", theirs):
+        times = f"{cpu:.0f}", f"{cpu / theirs[0]:.0f}"
+        yield [name, *times, f"{r_hat:.3f}", f"{effective:.0f}", f"{effective / cpu:.1f}", f"{size:.0f}"]
 
 
 def mixing() -> Rows:

@@ -1,11 +1,10 @@
-"""The contour models' speed and memory, beside release 0.1 or fdasrsf in the same run. Needs git, and uv for fdasrsf.
+"""The contour models' speed and memory, beside the last release or fdasrsf in the same run. Needs git and uv.
 
 python benchmarks/contour_speed.py [dense] [thirty] [small] [scale] [cores] [compiling] [huge] [peer] [--quick]
 """
 
 import os
 import subprocess
-import sys
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -13,12 +12,11 @@ from tempfile import TemporaryDirectory
 
 import joblib
 import numpy as np
-from common import DATA, QUICK, least_cpu, parts_asked, print_table, released, timed
+from common import DATA, QUICK, ROOT, least_cpu, parts_asked, print_table, python, released, timed
 from simulate import star_modes
 
 import bayes_contour as bc
 
-HERE = Path(__file__).parent
 SMALL = {"closed": "vertebrae_closed", "open": "hands_open"}
 ONE_THREAD = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
 FIT_MANY = """
@@ -49,12 +47,6 @@ with event.install_timer("numba:compile", lambda seconds: print(seconds)):
 type Rows = Iterator[tuple[str, ...]]
 
 
-def python(package: Path, *arguments: object) -> str:
-    """Run Python with the package that is in the given folder."""
-    environment = os.environ | {"PYTHONPATH": os.pathsep.join([str(package), str(HERE)])}
-    return subprocess.check_output([sys.executable, "-P", *map(str, arguments)], env=environment, text=True)
-
-
 def fit_many(package: Path, count: int, n_jobs: int) -> np.ndarray:
     """Seconds and gigabytes."""
     return np.array(python(package, "-c", FIT_MANY, count, n_jobs).split(), float)
@@ -77,10 +69,10 @@ def dense() -> Rows:
 
 def thirty() -> Rows:
     paths = [DATA / "correspondence" / name / "outlines.csv" for name in SMALL.values()]
-    with released("028cf23") as old:
-        runs = [[python(package, "-c", FIT_THIRTY, *paths).split() for package in (HERE.parent, old)] for _ in range(2)]
+    with released() as old:
+        runs = [[python(package, "-c", FIT_THIRTY, *paths).split() for package in (ROOT, old)] for _ in range(2)]
     for kind, ours, theirs in zip(SMALL, *np.array(runs, float).min(axis=0), strict=True):
-        yield f"30 {kind} outlines", f"{ours:.2f} s CPU", f"028cf23: {theirs:.2f} s", f"{ours / theirs:.2f}"
+        yield f"30 {kind} outlines", f"{ours:.2f} s CPU", f"0.2: {theirs:.2f} s", f"{ours / theirs:.2f}"
 
 
 def small() -> Rows:
@@ -88,15 +80,14 @@ def small() -> Rows:
         path = DATA / "correspondence" / SMALL["closed"] / "outlines.csv"
 
         def seconds(package: Path) -> float:
-            return timed(lambda: python(package, "-m", "bayes_contour", "fit", path, "-o", Path(folder, package.name)))[
-                2
-            ]
+            command = "-m", "bayes_contour", "fit", path, "-o", Path(folder, package.name)
+            return timed(lambda: python(package, *command))[2]
 
-        ours, theirs = np.min([[seconds(package) for package in (HERE.parent, old)] for _ in range(4)], axis=0)
+        ours, theirs = np.min([[seconds(package) for package in (ROOT, old)] for _ in range(4)], axis=0)
     yield (
         "`bayes-contour fit`, 30 outlines, with the report",
         f"{ours:.1f} s",
-        f"0.1: {theirs:.1f} s",
+        f"0.2: {theirs:.1f} s",
         f"{ours / theirs:.2f}",
     )
 
@@ -104,20 +95,23 @@ def small() -> Rows:
 def scale() -> Rows:
     with released() as old:
         theirs = fit_many(old, 10_000, 1)
-    ours = fit_many(HERE.parent, 10_000, 1)
+    ours = fit_many(ROOT, 10_000, 1)
     yield (
         "10,000 outlines, one core",
         "{:.0f} s, {:.2f} GB".format(*ours),
-        "0.1: {:.0f} s, {:.2f} GB".format(*theirs),
+        "0.2: {:.0f} s, {:.2f} GB".format(*theirs),
         f"{ours[0] / theirs[0]:.2f}",
     )
 
 
 def cores() -> Rows:
-    for count in 2400, 10_000:
-        one, both = (fit_many(HERE.parent, count, n_jobs)[0] for n_jobs in (1, 2))
+    def seconds(count: int) -> list[float]:
+        alone = [fit_many(ROOT, count, n_jobs)[0] for n_jobs in (1, 2)]
         with ThreadPoolExecutor(2) as pool:
-            side_by_side = max(seconds for seconds, _ in pool.map(fit_many, [HERE.parent] * 2, [count] * 2, [1] * 2))
+            return [*alone, max(own for own, _ in pool.map(fit_many, [ROOT] * 2, [count] * 2, [1] * 2))]
+
+    for count in 2400, 10_000:
+        one, both, side_by_side = np.min([seconds(count) for _ in range(3)], axis=0)
         beside = f"one core: {one:.1f} s; two fits at once gain {2 * one / side_by_side:.2f}"
         yield f"{count:,} outlines, two cores", f"{both:.1f} s", beside, f"{one / both:.2f} times as fast"
 
@@ -127,9 +121,9 @@ def compiling() -> Rows:
         with TemporaryDirectory() as folder:
             return float(python(package, "-c", FIRST_DEMO, folder).split()[-1])
 
-    with released("028cf23") as old:
-        ours, theirs = np.min([[seconds(package) for package in (HERE.parent, old)] for _ in range(2)], axis=0)
-    yield "Compiling, in a first `demo`", f"{ours:.0f} s", f"028cf23: {theirs:.0f} s", f"{ours / theirs:.2f}"
+    with released() as old:
+        ours, theirs = np.min([[seconds(package) for package in (ROOT, old)] for _ in range(2)], axis=0)
+    yield "Compiling, in a first `demo`", f"{ours:.0f} s", f"0.2: {theirs:.0f} s", f"{ours / theirs:.2f}"
 
 
 def agreement(first: bc.PCM, second: bc.PCM) -> float:
@@ -139,7 +133,7 @@ def agreement(first: bc.PCM, second: bc.PCM) -> float:
 def huge() -> Rows:
     from distributed import Client
 
-    yield "100,000 outlines, two cores", "{:.0f} s, {:.1f} GB".format(*fit_many(HERE.parent, 100_000, 2)), "", ""
+    yield "100,000 outlines, two cores", "{:.0f} s, {:.1f} GB".format(*fit_many(ROOT, 100_000, 2)), "", ""
     outlines = star_modes(4, seed=0, n=5000)
     sampled, full = bc.PCM(4).fit(outlines), bc.PCM(4, max_samples=None).fit(outlines)
     yield (
@@ -158,7 +152,7 @@ def peer() -> Rows:
         path = DATA / "correspondence" / SMALL[kind] / "outlines.csv"
         outlines = bc.read_outlines(path)
         ours = least_cpu(lambda: bc.PCM(n_jobs=1).fit(outlines), 5)  # noqa: B023
-        command = ["uv", "run", "--script", str(HERE / "contour_peer.py"), str(path), mode, str(nodes)]
+        command = ["uv", "run", "--script", str(ROOT / "benchmarks" / "contour_peer.py"), str(path), mode, str(nodes)]
         theirs = float(subprocess.check_output(command, env=os.environ | ONE_THREAD).split()[-1])
         yield (
             f"30 {kind} outlines",

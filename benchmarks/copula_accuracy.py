@@ -15,14 +15,13 @@ from sklearn.mixture import GaussianMixture
 
 import bayes_contour as bc
 
-TARGETS = {"wine": "1135, 0.93", "ais": "680, 0.80", "skewed": "2986, 0.88"}
 SEEDS, TABLES = (1, 2) if QUICK else (10, 20)
 
 
 def densities():
     for case in json.loads((FOLDER / "reference_densities.json").read_text())["cases"]:
         found = bc.gmc_logpdf(case["u"], case["weights"], case["means"], case["covariances"])
-        yield case["name"], f"{np.abs(found - case['log_density']).max():.0e}", "1e-9"
+        yield case["name"], f"{np.abs(found - case['log_density']).max():.0e}"
 
 
 def clusters():
@@ -35,7 +34,6 @@ def clusters():
             f"{name}, {k}",
             f"{values[0]:.1f}",
             f"{adjusted_rand_score(classes, model.predict(rows)):.3f}",
-            TARGETS.get(name, ""),
             f"{(values > values[0] - 1).sum()} of {SEEDS}",
             f"{adjusted_rand_score(classes, peer):.3f}",
             bc.GMCM(likelihood="ranks", n_init=SEEDS).fit(rows).n_components_,
@@ -80,11 +78,11 @@ def published():
 
 
 HEADERS = {
-    clusters: ["Table, components", "Log-likelihood", "Index", "Target", "Seeds that do as well"]
+    clusters: ["Table, components", "Log-likelihood", "Index", "Seeds that do as well"]
     + ["Gaussian mixture's index", "BIC's choice"],
     ties: ["True correlation", "One component chosen", "Estimate, mean ± sd", "Within 0.07"],
     false_genes: ["Simulated genes", "False in the 5% list", "Range over tables"],
-    densities: ["Reference case", "Largest error in log-density", "Target"],
+    densities: ["Reference case", "Largest error in log-density"],
     published: ["Table", "Ties", "Null share", "Mean", "SD", "Correlation", "Genes at 5%"],
 }
 

@@ -13,7 +13,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
-from common import QUICK, apart, least_cpu, parts_asked, peak_gigabytes, print_table, timed
+from common import QUICK, ROOT, apart, least_cpu, parts_asked, peak_gigabytes, print_table, python, released, timed
 from copula_tables import FOLDER, gaussian_peaks, labelled_tables, skewed_truth, tied_tables
 from PIL import Image
 from scipy.stats import rankdata
@@ -40,7 +40,6 @@ def density():
         f"{1000 * ours:.1f} ms",
         f"`GaussianMixture.score_samples`: {1000 * theirs:.1f} ms",
         f"{ours / theirs:.2f} of the time",
-        "",
     )
 
 
@@ -51,7 +50,7 @@ def gaps():
         model.fit(gappy[:100])
         ours, whole = (least_cpu(lambda t=t, model=model: model.fit(t), 2, warm=False) for t in (gappy, rows))
         work = f"A fifth missing: {n:,} rows, {d} columns, {k} components"
-        yield work, f"{ours:.2f} s", f"none missing: {whole:.2f} s", f"{ours / whole:.1f} times", "at most 5"
+        yield work, f"{ours:.2f} s", f"none missing: {whole:.2f} s", f"{ours / whole:.1f} times"
 
 
 def ties():
@@ -60,7 +59,7 @@ def ties():
         gappy = np.where(np.random.default_rng(0).random(rows.shape) < 0.2, np.nan, rows)
         model = bc.GMCM(n_init=1 if QUICK else 10, n_jobs=1)
         own = least_cpu(lambda model=model, rows=rows: model.fit(rows), REPEATS, warm=False)
-        for change, table, kind, target in ("a fifth missing", gappy, "full", 2), ('`"auto"`', rows, "auto", 3):
+        for change, table, kind in ("a fifth missing", gappy, "full"), ('`"auto"`', rows, "auto"):
             model.set_params(covariance_type=kind)
             ours = least_cpu(lambda model=model, table=table: model.fit(table), REPEATS, warm=False)
             yield (
@@ -68,7 +67,6 @@ def ties():
                 f"{ours:.1f} s",
                 f"plain: {own:.1f} s",
                 f"{ours / own:.1f} times",
-                f"at most {target}",
             )
 
 
@@ -82,24 +80,20 @@ print(time.process_time() - start, model.n_components_)"""
 
 def release():
     """The default fit, beside that of the last release."""
-    cases = [(name, rows, "auto", 0.1) for name, rows in tied_tables().items()]
+    cases = [(name, rows, "auto") for name, rows in tied_tables().items()]
     for n, d, k, asked in (500, 5, 3, "auto"), (100_000, 10, 4, "4"), (100_000, 10, 2, "auto"):
-        cases.append((f"{n:,} untied rows, {d} columns, {k} clusters", np.exp(peaks(n, d, k)[0] / 2), asked, 1))
-    with TemporaryDirectory() as old:
-        archive = subprocess.check_output(["git", "archive", "028cf23", "bayes_contour"], cwd=Path(__file__).parents[1])
-        subprocess.run(["tar", "-x", "-C", old], input=archive, check=True)
-        for name, rows, asked, target in cases:
+        cases.append((f"{n:,} untied rows, {d} columns, {k} clusters", np.exp(peaks(n, d, k)[0] / 2), asked))
+    with released() as old:
+        for name, rows, asked in cases:
             np.save(path := Path(old, "rows.npy"), rows)
             (ours, found), (theirs, before) = (
-                map(float, subprocess.check_output([sys.executable, "-c", FIT, path, asked], cwd=home).split())
-                for home in (Path(__file__).parents[1], old)
+                map(float, python(package, "-c", FIT, path, asked).split()) for package in (ROOT, old)
             )
             yield (
                 f"{name}, `n_components={asked}`",
                 f"{ours:.1f} s, {found:.0f} components",
                 f"version 0.2: {theirs:.1f} s, {before:.0f} components",
                 f"{ours / theirs:.3f} of the time",
-                f"at most {target}",
             )
 
 
@@ -124,7 +118,6 @@ def one_start():
         f"{ours:.3f} s CPU, to {model.copula_log_likelihood_:.1f}",
         f"copulae's pseudo-EM: {peer['seconds']:.1f} s, to {reached:.1f}",
         f"{peer['seconds'] / ours:.0f} times less",
-        "30 times less, to 2986",
     )
 
 
@@ -143,7 +136,6 @@ def scale():
         f"{wall:.1f} s ({cpu:.1f} s CPU), {memory:.2f} GB",
         f"100,000 rows: {small_wall:.1f} s ({small_cpu:.1f} s CPU)",
         f"{wall / small_wall:.1f} times the time ({cpu / small_cpu:.1f} in CPU)",
-        "at most 12 times; under 1 GB",
     )
 
 
@@ -165,7 +157,6 @@ def segmentation():
         f"{wall:.0f} s ({cpu:.0f} s CPU), {memory:.2f} GB",
         f"one start of `GaussianMixture`: {peer_wall:.0f} s ({peer_cpu:.0f} s CPU), {peer_memory:.1f} GB",
         f"{peer_wall / wall:.1f} times faster ({peer_cpu / cpu:.1f} in CPU)",
-        "faster; under 2 GB",
     )
 
 
@@ -183,11 +174,10 @@ def first_fit():
         f"{cold:.1f} s CPU",
         f"from the disk cache: {warm:.1f} s",
         "",
-        "under 30 s",
     )
 
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore", bc.ResultWarning)
     works = parts_asked([density, gaps, ties], [release, one_start, scale, segmentation, first_fit])
-    print_table(["Work", "Ours, CPU", "Beside", "Ratio", "Target"], (row for work in works for row in work()))
+    print_table(["Work", "Ours, CPU", "Beside", "Ratio"], (row for work in works for row in work()))

@@ -82,7 +82,7 @@ def write_leaves(path, count):
 
 
 class Measured(NamedTuple):
-    cpu: float  # of the main process
+    cpu: float  # of all the processes
     wall: float
     gigabytes: float  # the peak of all the processes together
     digest: str  # of scores.csv
@@ -94,6 +94,7 @@ def fit_table(folder, held, jobs, on_dask=False):
     from bayes_contour.cli import main
 
     peak = 0
+    of_workers = {}
     finished = Event()
 
     def watch():
@@ -102,6 +103,7 @@ def fit_table(folder, held, jobs, on_dask=False):
             with suppress(psutil.NoSuchProcess):
                 every = [psutil.Process(), *psutil.Process().children(recursive=True)]
                 peak = max(peak, sum(one.memory_info().rss for one in every) / 1e9)
+                of_workers.update({one.pid: sum(one.cpu_times()[:2]) for one in every[1:]})
 
     with ExitStack() as stack:
         Thread(target=watch).start()
@@ -114,6 +116,7 @@ def fit_table(folder, held, jobs, on_dask=False):
             stack.enter_context(joblib.parallel_config(backend="dask"))
         status, cpu, wall = timed(lambda: main(["fit", f"{folder}/a.csv", "-o", str(out), "--jobs", str(jobs)]))
         assert status == 0
+        cpu += sum(of_workers.values())
         with (out / "scores.csv").open("rb") as file:
             return Measured(cpu, wall, max(peak, peak_gigabytes()), file_digest(file, "sha256").hexdigest())
 
@@ -138,9 +141,9 @@ def million():
             write_leaves(Path(folder, "a.csv"), 1_000_000)
             for name, on_dask in ("Two cores", False), ("A local Dask cluster of two", True):
                 found = apart(fit_table, folder, MOST_HELD, 2, on_dask)
-                yield name, f"{found.wall / 60:.0f}", f"{found.gigabytes:.2f}", found.digest[:12]
+                yield name, f"{found.cpu / 60:.0f}", f"{found.gigabytes:.2f}", found.digest[:12]
 
-    print_table(["A million outlines", "Minutes", "Peak GB, all processes", "Digest of scores.csv"], rows())
+    print_table(["A million outlines", "CPU minutes", "Peak GB, all processes", "Digest of scores.csv"], rows())
 
 
 if __name__ == "__main__":

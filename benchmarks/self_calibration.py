@@ -2,8 +2,7 @@
 
 import numpy as np
 
-from bayes_contour.bayes import nuts
-from bayes_contour.bayes.contour.posterior import STEPS
+from bayes_contour.bayes import hamiltonian, nuts
 from bayes_contour.contour.geometry.domain import CLOSED
 from bayes_contour.contour.model import bases, simulate
 from bayes_contour.contour.model.latent import GaussianLatent
@@ -13,6 +12,7 @@ from bayes_contour.contour.model.priors import Priors, Scale, Spread
 from bayes_contour.contour.model.structure import Fit, Model, Part, apply_basis
 from bayes_contour.contour.posterior import population, preparation, scales
 from bayes_contour.contour.posterior.shared_frame import SharedFrame, dense_times
+from bayes_contour.contour.posterior.unbending import Unbent
 
 COUNT = 6
 POINTS = 40
@@ -46,17 +46,18 @@ def ranks(seed: int) -> np.ndarray:
     priors = PRIORS | {"misfit_length": scales.MISFIT_LENGTH}
     fit = preparation.refit(MODEL, observed, truth, MODEL, priors)
     density = preparation.prepare(MODEL, observed, fit, features[:, :1], priors)
-    run = nuts.Sampling(2 * KEPT, 25, 1, 0.8, rng, False, 1)
-    vectors = nuts.sample(density, np.zeros(density.size), run, **STEPS)[0][0, ::2]
+    unbent = Unbent(density)
+    run = nuts.Sampling(3 * KEPT, 40, 1, 0.8, rng, False, 1)
+    vectors = map(unbent.bent, hamiltonian.sample(unbent, density.size, run)[0][0, ::3])
     design = PART.design(dense_times(PART))
     frame = SharedFrame(MODEL, [design @ density.centre.fit.curves[..., 0]])
 
     def quantities(curves: np.ndarray, scores: np.ndarray, noise: MaternNoise) -> list[float]:
-        laid = frame.lay([design @ curves[..., 0]])
-        (mode,) = frame.displacements(apply_basis(PART.design(laid.times[0]), curves[..., 1:]), laid)
+        laid = frame.lay([design @ curves[None, ..., 0]])
+        mode = frame.displacements(apply_basis(PART.design(laid.times[0][0]), curves[..., 1:])[None], laid)[0, 0]
         sign = np.sign(np.vdot(scores, density.centre.scores))
         of_noise = noise.tracing_sd, noise.misfit_sd, noise.misfit_length
-        return [laid.points[0, 0], sign * mode[0, 0], np.linalg.norm(mode), sign * scores[0, 0], *of_noise]
+        return [laid.points[0, 0, 0], sign * mode[0, 0], np.linalg.norm(mode), sign * scores[0, 0], *of_noise]
 
     draws = []
     for state in map(density.state, vectors):
