@@ -73,18 +73,26 @@ def in_threads[T](
     """The results in order, from this process whatever the backend.
 
     joblib's own threads are asked for their results only every 10 ms, which is as long as many of our steps take.
-    `stop` is set on leaving, so that after Ctrl-C long tasks need not run to their ends.
+    `stop` is set on Ctrl-C or when any task fails, so that long tasks need not run to their ends.
     """
     count = min(len(tasks), ThreadingBackend().effective_n_jobs(n_jobs)) if len(tasks) > 1 else 1
     if count == 1:
         yield from starmap(function, tasks)
         return
+    stop = stop or Event()
+
+    def call(task: tuple[Any, ...]) -> T:
+        try:
+            return function(*task)
+        except BaseException:
+            stop.set()  # the error itself is not seen until the earlier tasks return
+            raise
+
     with ThreadPoolExecutor(count) as pool:
         try:
-            yield from pool.map(lambda task: function(*task), tasks)
+            yield from pool.map(call, tasks)
         finally:
-            if stop:
-                stop.set()
+            stop.set()
 
 
 @contextmanager

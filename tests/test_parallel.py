@@ -28,3 +28,19 @@ def test_threads_give_results_in_order_and_stop_at_a_fault():
     with pytest.raises(ZeroDivisionError):
         parallel.run(lambda x: (begun.append(1 / x), time.sleep(0.01)), [(x,) for x in range(1000)], 2)
     assert len(begun) < 900
+
+
+@pytest.mark.parametrize("failing", [0, 1])
+def test_a_task_that_fails_stops_the_others(failing):
+    started, stop = threading.Barrier(2, timeout=30), threading.Event()
+    stopped = []
+
+    def task(number):
+        started.wait()
+        if number == failing:
+            raise ArithmeticError
+        stopped.append(stop.wait(timeout=10))
+
+    with pytest.raises(ArithmeticError):
+        list(parallel.in_threads(task, [(0,), (1,)], 2, stop))
+    assert stopped == [True]
