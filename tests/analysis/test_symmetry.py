@@ -69,6 +69,28 @@ def test_a_planted_asymmetry_of_outlines_is_recovered_with_its_hand():
     assert by_specimen.r_squared == bc.group_test(found.symmetric, np.arange(10) < 5, n_permutations=9).r_squared
 
 
+@pytest.mark.parametrize("seed", [27, 45])
+def test_a_symmetric_outline_that_matches_the_template_askew_has_no_asymmetry(seed):
+    """One egg of each study has a blunt tip. Tracing error, 0.002 in either half, is all that is asymmetric."""
+    outlines = eggs(10, seed, replicates=2, roughness=0.01)
+    found = bc.symmetry(bc.PCM().fit(outlines), np.arange(20) // 2)
+    assert found.fluctuating.max() < 0.002
+
+
+@pytest.mark.parametrize(("closed", "n_axes"), [(True, 2), (False, 2), (True, 3), (False, 3)])
+def test_equal_lengths_pair_a_symmetric_curve_exactly_however_it_was_traced(closed, n_axes):
+    rng = np.random.default_rng(0)
+    reach = np.pi if closed else 2.0
+    curves = []
+    for n in range(6):
+        angles = np.linspace(-reach, reach, 301) + closed * rng.uniform(0, 6)  # a closed one repeats its first point
+        radii = 1 + 0.3 * np.cos(angles) + 0.15 * np.cos(3 * angles) + rng.normal(0, 0.04) * np.cos(7 * angles)
+        curve = np.column_stack([radii * np.sin(angles), 1.5 * radii * np.cos(angles), 0.4 * np.cos(2 * angles)])
+        curves.append(curve[:: (-1) ** n, :n_axes])
+    found = bc.symmetry(bc.PCM(1).fit(bc.Outlines(curves, closed=closed)))
+    assert np.abs(found.asymmetric - found.mean).max() < 5e-4
+
+
 def test_mirror_parts_are_paired():
     rng = np.random.default_rng(0)
     angles = np.linspace(0, 2 * np.pi, 40, endpoint=False)

@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 from scipy.spatial.distance import cdist
 
-from bayes_contour.analysis.bilateral import mirrors
+from bayes_contour.analysis.bilateral import mirrors, pairing
 from bayes_contour.analysis.bilateral.mirrors import Plane
 from bayes_contour.arrays import Flags, Floats, Indices
 from bayes_contour.contour.design.layout import Layout, generalised_procrustes
@@ -51,14 +51,17 @@ def with_own_image(shapes: Shapes, pairs: Mapping[str, str]) -> Paired:
 
     layout = doubled.layout
     values = layout.superimpose(doubled.values, doubled.model.alignment_.fitted.mean(axis=0))  # where the planes are
-    values = _evenly_spaced(values, layout)
+    values, times = _evenly_spaced(values, layout)
     mean = values.mean(axis=0)
     points = _mirror_points(mean, mirrors.reflected(mean, layout, planes), layout, mates)
     own, images = np.split(values, 2)
     again = layout.superimpose(mirrors.reflected(images, layout, planes)[:, points], mean)
     names = {part.name: shapes.layout[mate].name for part, mate in zip(shapes.layout, mates, strict=True)}
     named = Layout(new._replace(name=old.name) for new, old in zip(layout, shapes.layout, strict=True))
-    return Paired((layout.superimpose(own, mean) + again) / 2, named, points, names)
+    through_template = (layout.superimpose(own, mean) + again) / 2
+    directly = np.array([pairing.by_length(doubled.model, n, times, points) for n in range(len(own))])
+    options = np.array([through_template, layout.superimpose(directly, mean)])
+    return Paired(pairing.least_asymmetric(options, layout, points), named, points, names)
 
 
 def _doubled(shapes: Shapes, planes: Mapping[str, Plane], mates: Indices) -> Outlines | Specimens:
@@ -112,15 +115,18 @@ def _laid_on_mean(shapes: Shapes) -> list[list[Floats]]:
     return found
 
 
-def _evenly_spaced(values: Floats, layout: Layout) -> Floats:
-    """At equal steps along the mean's curves, so that a mirror takes steps to steps."""
+def _evenly_spaced(values: Floats, layout: Layout) -> tuple[Floats, Floats]:
+    """At equal steps along the mean's curves, so that a mirror takes steps to steps, and each step's model time."""
     found = values.copy()
+    times = np.zeros(values.shape[1])
     for part in layout:
         if part.is_curve:
             domain = Domain(part.closed_)
             arcs = arc_fractions(values[:, part.rows].mean(axis=0), domain)
-            found[:, part.rows] = domain.interpolate(domain.even(part.size), arcs, values[:, part.rows])
-    return found
+            steps = domain.even(part.size)
+            found[:, part.rows] = domain.interpolate(steps, arcs, values[:, part.rows])
+            times[part.rows] = domain.retime(steps, arcs, steps)
+    return found, times
 
 
 def _mirror_points(mean: Floats, image: Floats, layout: Layout, mates: Indices) -> Indices:
