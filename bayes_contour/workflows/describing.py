@@ -132,11 +132,11 @@ def _tell_detail(run: Run, template: Template) -> None:
         return
     run.summary["matched_detail"] = shares = finest_waves(template.detail, template.search)
     parts = [
-        f"{f'waves longer than {wave:.0%} of its length' if wave else 'all that was traced'} along {share:.0%}"
+        f"along {share:.0%} of the mean, {f'waves longer than {wave:.0%} of its length' if wave else 'every wave'}"
         for wave, share in reversed(shares.items())
         if share
     ]
-    run.tell(f"Only the detail that the outlines share was matched. Of the mean outline, that is {', '.join(parts)}.")
+    run.tell(f"Only the detail that the outlines share was matched: {'; '.join(parts)}.")
 
 
 def _hint_at_breaks(run: Run, model: Any) -> None:
