@@ -146,9 +146,11 @@ def methods(found: Structure) -> list[str]:
             "tested by 999 permutations."
         )
     if found.symmetry:
-        matched = (
-            "The two sides were matched" if found.symmetry.sides else "Specimens were matched with their mirror images"
+        mirrored = (
+            "Specimens were matched with their mirror images, through the model or by length from their own axis, "
+            "whichever left less asymmetry"
         )
+        matched = "The two sides were matched" if found.symmetry.sides else mirrored
         sentences.append(
             f"{matched}, and shape was parted by Procrustes analysis of variance (Klingenberg, Barluenga and Meyer "
             "2002), with displacements measured across the curves."
