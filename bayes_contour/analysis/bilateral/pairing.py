@@ -18,7 +18,7 @@ from bayes_contour.contour.geometry.polygon import arc_fractions
 FURTHEST_SHIFT = 0.1  # of a closed curve's length, well short of the 0.25 that leads to a square's next axis
 
 
-class Tracing(NamedTuple):
+class Stationed(NamedTuple):
     """A curve as it was given, in the template's direction."""
 
     domain: Domain
@@ -48,8 +48,8 @@ def by_length(model: Any, specimen: int, times: Floats, mates: Indices) -> Float
         if not part.is_curve:
             found[part.rows] = part.alignment_.landmarks[specimen]
         elif mate.rows.start >= part.rows.start:
-            own = _tracing(part, specimen, times[part.rows])
-            other = _tracing(mate, specimen, times[others])
+            own = _stationed(part, specimen, times[part.rows])
+            other = _stationed(mate, specimen, times[others])
             way = np.median(np.diff(others))
             if mate is part and way > 0:  # it lies in the plane, and each point is its own mate
                 found[part.rows] = own.at(own.stations)
@@ -58,18 +58,18 @@ def by_length(model: Any, specimen: int, times: Floats, mates: Indices) -> Float
     return found
 
 
-def _tracing(part: Any, specimen: int, at: Floats) -> Tracing:
+def _stationed(part: Any, specimen: int, at: Floats) -> Stationed:
     domain = Domain(part.closed_)
     order = slice(None, None, -1 if part.alignment_.reversed[specimen] else 1)
     points = part.outlines_[specimen][order]
     times = part.alignment_.times[specimen][order]
     arcs = arc_fractions(points, domain)
-    return Tracing(
+    return Stationed(
         domain, points, arcs, domain.retime(at, np.unwrap(times, period=1) if domain.closed else times, arcs)
     )
 
 
-def _met_halfway(own: Tracing, other: Tracing, way: float) -> tuple[Floats, Floats]:
+def _met_halfway(own: Stationed, other: Stationed, way: float) -> tuple[Floats, Floats]:
     """The other's stations run the same `way` (1) or the opposite (-1). Closed curves also slide as a whole."""
     gaps = own.stations - way * other.stations
     gaps = own.domain.shortest(gaps - gaps[0])
