@@ -23,6 +23,16 @@ def inverse_roots(matrices: Floats) -> Floats:
         return np.full(matrices.shape, np.nan)
 
 
+def through_roots(inverses: Floats, products: Floats, d_log_determinant: float | Floats) -> Floats:
+    """The gradient by each LL', not yet symmetric, of a function of white values times L⁻¹ and of log det L⁻¹.
+
+    `products` are the white values' outer products with their own gradients, summed.
+    """
+    identity = np.eye(inverses.shape[-1])
+    lower = np.tril(-products - d_log_determinant * identity) * (1 - identity / 2)
+    return inverses.mT @ lower @ inverses
+
+
 @kernel
 def invert(matrix: Floats) -> float:
     """Invert one in place, by Gauss and Jordan, and return its log determinant."""

@@ -9,7 +9,7 @@ from bayes_contour.arrays import Floats, Indices
 from bayes_contour.bayes.registration import RankedOp, over_kernel
 from bayes_contour.contour.design import likelihood
 from bayes_contour.contour.design.study import Blocks
-from bayes_contour.contour.small_matrices import inverse_roots
+from bayes_contour.contour.small_matrices import inverse_roots, through_roots
 
 
 def _log_density(
@@ -49,9 +49,9 @@ def _coloured_gradients(
 ) -> tuple:
     d_white = np.matvec(inverses, d_values)
     d_pulls = np.vecmat(d_white, inverses)
-    identity = np.eye(white.shape[1])
-    lower = np.tril(-white[..., None] * d_white[:, None] - d_log_jacobian * identity) * (1 - identity / 2)
-    d_precisions = inverses.mT @ (lower - d_white[..., None] * np.matvec(inverses, pulls)[:, None]) @ inverses
+    means = np.vecmat(np.matvec(inverses, pulls), inverses)
+    d_precisions = through_roots(inverses, white[..., None] * d_white[:, None], d_log_jacobian)
+    d_precisions -= d_pulls[..., None] * means[:, None]
     return (d_precisions + d_precisions.mT) / 2, d_pulls, d_white
 
 

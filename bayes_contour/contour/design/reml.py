@@ -122,3 +122,8 @@ def estimate_ratios(strata: Strata, response: Response) -> Floats:
     ]
     ratios = np.exp(min(fits, key=lambda fit: fit.fun).x)
     return np.where(ratios < 1e-5, 0, ratios)
+
+
+def reml_fit(strata: Strata, response: Response) -> Projection:
+    """With all the fixed effects, at the estimated ratios."""
+    return Projection(strata, estimate_ratios(strata, response), strata.fixed)

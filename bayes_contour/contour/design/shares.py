@@ -11,14 +11,14 @@ from typing import Any
 import numpy as np
 
 from bayes_contour.arrays import Floats
-from bayes_contour.contour.design.reml import Projection, Response, estimate_ratios
+from bayes_contour.contour.design.reml import Response, reml_fit
 from bayes_contour.contour.design.strata import Strata
 
 
 def unseen_sds(strata: Strata, values: Floats) -> Floats:
     """Of the logarithm of each level's whole variance, the residual's last. `values` are at their real sizes."""
     response = Response.of(strata, values)
-    fit = Projection(strata, estimate_ratios(strata, response), strata.fixed)
+    fit = reml_fit(strata, response)
     products = fit.products(response)
     squares = np.square(products / np.einsum("kii->k", products)[:, None, None])
     whole = squares.sum(axis=(1, 2))

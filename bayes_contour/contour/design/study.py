@@ -14,7 +14,7 @@ import numpy as np
 from bayes_contour.arrays import Floats, Indices
 from bayes_contour.contour.design.directions import Directions
 from bayes_contour.contour.design.fragments import Fragment
-from bayes_contour.contour.design.reml import Projection, Response, estimate_ratios
+from bayes_contour.contour.design.reml import Response, reml_fit
 from bayes_contour.contour.design.shares import Shares, unseen_sds
 from bayes_contour.contour.design.strata import Level, Strata, dense, square_root
 
@@ -68,7 +68,7 @@ class Study:
         """The sds of the levels and the residual that these directions share, and each one's sums of products."""
         strata = self.whole.strata
         response = Response.of(self.whole.strata, scores)
-        projection = Projection(strata, estimate_ratios(strata, response), strata.fixed)
+        projection = reml_fit(strata, response)
         residual = projection.sum_of_squares(response) / (len(scores) - projection.n_fixed) / scores.shape[1]
         return np.sqrt(np.r_[projection.ratios, 1] * residual), projection.products(response)
 

@@ -14,7 +14,7 @@ from bayes_contour.contour.model.structure import apply_basis, weighted
 from bayes_contour.contour.posterior import collapsed
 from bayes_contour.contour.posterior.conditional import specimen_gradients
 from bayes_contour.contour.posterior.parts import Nudged, PartData, noise_terms
-from bayes_contour.contour.small_matrices import inverse_roots
+from bayes_contour.contour.small_matrices import inverse_roots, through_roots
 
 PULL = 100.0  # the solver's tolerance is absolute, so a gradient is brought to this many sds before it is solved for
 
@@ -92,9 +92,7 @@ class CurveCoordinates:
         """The gradient of `place` by the offsets, and by the conditions."""
         d_amplitudes = apply_basis(self.data.waves.T, d_curves)
         d_offsets = d_amplitudes @ inverses.mT
-        identity = np.eye(len(given.precisions))
-        lower = np.tril(-offsets.mT @ d_offsets - d_log_jacobian * offsets.shape[1] * identity) * (1 - identity / 2)
-        d_blocks = inverses.mT @ lower @ inverses  # through Cholesky's factor
+        d_blocks = through_roots(inverses, offsets.mT @ d_offsets, d_log_jacobian * offsets.shape[1])
         found = self._through_mean(d_amplitudes, mean, float(np.linalg.norm(d_offsets)) + 1e-100, given)
         found.features[:] += np.einsum("kn,knu->nu", self.information, given.features @ (d_blocks + d_blocks.mT))
         found.precisions[:] += self.data.roughness @ d_blocks.diagonal(0, 1, 2)

@@ -14,7 +14,7 @@ import numpy as np
 import pandas as pd
 
 from bayes_contour.arrays import Floats, Indices
-from bayes_contour.contour.design.reml import Projection, Response, estimate_ratios
+from bayes_contour.contour.design.reml import Projection, Response, reml_fit
 from bayes_contour.contour.design.strata import Strata
 from bayes_contour.regression.engine.reference import permutation_p, rotation_p
 from bayes_contour.regression.engine.units import Units, groups_of, specimens_of
@@ -48,7 +48,7 @@ class Engine:
     def __init__(self, strata: Strata, values: Floats) -> None:
         self.values = values
         self.response = Response.of(strata, values)
-        self.full = Projection(strata, estimate_ratios(strata, self.response), strata.fixed)
+        self.full = reml_fit(strata, self.response)
         self.residual_variance = self.full.sum_of_squares(self.response) / (strata.count - self.full.n_fixed)
         information = self.full.information()
         scale = np.sqrt(np.outer(information.diagonal(), information.diagonal()))
